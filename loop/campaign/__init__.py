@@ -1,0 +1,1 @@
+"""One module a use case, joining the store to the science."""

@@ -1,0 +1,1 @@
+"""Where to measure next, when to stop, and how predictions fared."""

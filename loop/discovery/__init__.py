@@ -1,0 +1,1 @@
+"""The one way from measurements to a leader and its rivals."""

@@ -1,0 +1,37 @@
+"""How a discovery is steered."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+FUNCTIONS = ("exp", "log", "sin", "logistic", "tanh", "asin", "atan", "abs")
+DEFAULT_FUNCTIONS = ("exp", "log", "sin", "logistic", "tanh", "asin")
+CRITERIA = ("description_length", "aic", "bic", "tic")
+NOISES = ("auto", "constant", "relative", "lognormal")
+DEFAULT_MAX_SIZE = 24
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """A user's own equation. Every name in it that is not a variable is a parameter."""
+
+    name: str
+    equation: str
+    start: Mapping[str, float] = field(default_factory=dict)
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Settings:
+    enabled: bool = True  # False: the hypotheses alone
+    seconds: float = 10.0  # a cap on the search, which ends sooner once it stops improving
+    seed: int = 0
+    functions: tuple[str, ...] = DEFAULT_FUNCTIONS
+    blocks: tuple[str, ...] = ()
+    max_size: int = DEFAULT_MAX_SIZE  # uses of a variable plus calls of a function
+    hypotheses: tuple[Hypothesis, ...] = ()
+    criterion: str = "description_length"
+    noise: str = "auto"
+    workers: int | None = None  # None: one a core
+    scheduler: str | None = None  # a Dask scheduler's address

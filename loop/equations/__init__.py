@@ -1,0 +1,1 @@
+"""Equations: their normal form, parser, compiled evaluator and printing."""

@@ -1,0 +1,1 @@
+"""Least squares, noise, intervals and scores."""

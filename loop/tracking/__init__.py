@@ -1,0 +1,1 @@
+"""The MLflow mirror of a campaign's history, and its plots."""
