@@ -1,0 +1,197 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "eqloop_campaigns",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("uuid", sa.Text(), nullable=False),
+        sa.Column("spec_id", sa.Integer(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("request_revision", sa.Integer(), nullable=False),
+        sa.Column("n_measurements", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("name"),
+    )
+    op.create_table(
+        "eqloop_measurements",
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("import_id", sa.Integer(), nullable=False),
+        sa.Column("added_revision", sa.Integer(), nullable=False),
+        sa.Column("line", sa.Integer(), nullable=False),
+        sa.Column("settings", sa.Text(), nullable=False),
+        sa.Column("target", sa.Double(), nullable=False),
+        sa.Column("sigma", sa.Double(), nullable=True),
+        sa.Column("group_label", sa.Text(), nullable=True),
+        sa.Column("system_label", sa.Text(), nullable=True),
+        sa.Column("id_label", sa.Text(), nullable=True),
+        sa.Column("run_label", sa.Text(), nullable=True),
+        sa.Column("extras", sa.Text(), nullable=True),
+        sa.Column("request_id", sa.Integer(), nullable=True),
+        sa.Column("run_number", sa.Integer(), nullable=True),
+        sa.Column("retracted_revision", sa.Integer(), nullable=True),
+        sa.Column("retraction_reason", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("campaign_id", "id"),
+    )
+    op.create_index(
+        "eqloop_measurements_by_request",
+        "eqloop_measurements",
+        ["campaign_id", "request_id"],
+        unique=False,
+        sqlite_where=sa.text("request_id IS NOT NULL"),
+        postgresql_where=sa.text("request_id IS NOT NULL"),
+    )
+    op.create_table(
+        "eqloop_imports",
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("variables", sa.JSON(), nullable=False),
+        sa.Column("extra_columns", sa.JSON(), nullable=False),
+        sa.Column("first_measurement", sa.Integer(), nullable=False),
+        sa.Column("n_measurements", sa.Integer(), nullable=False),
+        sa.Column("repeated", sa.JSON(), nullable=False),
+        sa.Column("replaces", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"],
+            ["eqloop_campaigns.id"],
+        ),
+        sa.PrimaryKeyConstraint("campaign_id", "id"),
+    )
+    op.create_table(
+        "eqloop_specs",
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"],
+            ["eqloop_campaigns.id"],
+        ),
+        sa.PrimaryKeyConstraint("campaign_id", "id"),
+    )
+    op.create_table(
+        "eqloop_iterations",
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("uuid", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("spec_id", sa.Integer(), nullable=False),
+        sa.Column("seed", sa.BigInteger(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("n_measurements", sa.Integer(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id", "spec_id"],
+            ["eqloop_specs.campaign_id", "eqloop_specs.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"],
+            ["eqloop_campaigns.id"],
+        ),
+        sa.PrimaryKeyConstraint("campaign_id", "id"),
+    )
+    op.create_index(
+        "eqloop_iterations_by_revision", "eqloop_iterations", ["campaign_id", "revision", "id"], unique=False
+    )
+    op.create_table(
+        "eqloop_assessments",
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("iteration_id", sa.Integer(), nullable=True),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("request_revision", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("explanation", sa.JSON(), nullable=False),
+        sa.Column("draft", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id", "iteration_id"],
+            ["eqloop_iterations.campaign_id", "eqloop_iterations.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"],
+            ["eqloop_campaigns.id"],
+        ),
+        sa.PrimaryKeyConstraint("campaign_id", "id"),
+    )
+    op.create_index(
+        "eqloop_assessments_by_iteration", "eqloop_assessments", ["campaign_id", "iteration_id"], unique=False
+    )
+    op.create_table(
+        "eqloop_models",
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("iteration_id", sa.Integer(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id", "iteration_id"],
+            ["eqloop_iterations.campaign_id", "eqloop_iterations.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"],
+            ["eqloop_campaigns.id"],
+        ),
+        sa.PrimaryKeyConstraint("campaign_id", "id"),
+    )
+    op.create_index(
+        "eqloop_models_by_iteration", "eqloop_models", ["campaign_id", "iteration_id"], unique=False
+    )
+    op.create_table(
+        "eqloop_requests",
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("iteration_id", sa.Integer(), nullable=True),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("status_reason", sa.Text(), nullable=True),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("explanation", sa.JSON(), nullable=False),
+        sa.Column("region", sa.JSON(), nullable=False),
+        sa.Column("distance", sa.Double(), nullable=True),
+        sa.Column("predictions", sa.JSON(), nullable=False),
+        sa.Column("frozen_models", sa.JSON(), nullable=False),
+        sa.Column("n_runs", sa.Integer(), nullable=False),
+        sa.Column("n_matched", sa.Integer(), nullable=False),
+        sa.Column("verdict", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("verdict_revision", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id", "iteration_id"],
+            ["eqloop_iterations.campaign_id", "eqloop_iterations.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"],
+            ["eqloop_campaigns.id"],
+        ),
+        sa.PrimaryKeyConstraint("campaign_id", "id"),
+    )
+    op.create_index("eqloop_requests_by_status", "eqloop_requests", ["campaign_id", "status"], unique=False)
+    op.create_table(
+        "eqloop_runs",
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("request_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("system_label", sa.Text(), nullable=True),
+        sa.Column("pool_row", sa.JSON(none_as_null=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["campaign_id", "request_id"],
+            ["eqloop_requests.campaign_id", "eqloop_requests.id"],
+        ),
+        sa.PrimaryKeyConstraint("campaign_id", "request_id", "number"),
+    )

@@ -1,0 +1,51 @@
+"""Iterations, their models, and the assessments that say where a campaign stands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import ScalarSelect, Table, func
+
+from store.campaigns import Record, Transaction
+from store.schema import assessments, iterations, models, requests
+
+
+def add_iteration(transaction: Transaction, fitted: Sequence[tuple[Any, Any]], **values: Any) -> Record:
+    """`fitted` holds each model's summary and content, the leader first."""
+    number = transaction.add(iterations, uuid=str(uuid4()), **values)
+    for summary, content in fitted:
+        transaction.add(models, iteration_id=number, summary=summary, content=content)
+    return transaction.get(iterations, number)
+
+
+def latest_iteration(transaction: Transaction) -> Record | None:
+    """The one on the highest revision, which need not be the last to finish."""
+    order = (iterations.c.revision.desc(), iterations.c.id.desc())
+    return transaction.first(transaction.select(iterations).order_by(*order))
+
+
+def models_of(transaction: Transaction, iteration_id: int) -> Sequence[Record]:
+    query = transaction.select(models).where(models.c.iteration_id == iteration_id)
+    return sorted(transaction.all(query), key=lambda model: model.id)  # ORDER BY would mislead SQLite.
+
+
+def add_assessment(transaction: Transaction, **values: Any) -> Record:
+    return transaction.get(assessments, transaction.add(assessments, **values))
+
+
+def latest_assessment(transaction: Transaction) -> Record | None:
+    return transaction.first(transaction.select(assessments).order_by(assessments.c.id.desc()))
+
+
+def iteration_outcomes(transaction: Transaction) -> Sequence[Record]:
+    """Each iteration's `id` and `uuid`, with the `assessment_id` and `request_id` last made from it."""
+
+    def last(table: Table) -> ScalarSelect[Any]:
+        query = transaction.select(table, func.max(table.c.id)).where(table.c.iteration_id == iterations.c.id)
+        return query.scalar_subquery()
+
+    made = (last(assessments).label("assessment_id"), last(requests).label("request_id"))
+    query = transaction.select(iterations, iterations.c.id, iterations.c.uuid, *made)
+    return transaction.all(query.order_by(iterations.c.id))

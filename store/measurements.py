@@ -1,0 +1,172 @@
+"""Imports and their measurements, written and read a column at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic_core import from_json, to_json
+from sqlalchemy import ColumnElement, bindparam, or_, update
+
+from store.campaigns import Record, Transaction
+from store.schema import imports, measurements
+
+CHUNK_ROWS = 20_000
+_NUMBERS = ("target", "sigma", "request_id", "run_number", "retracted_revision")
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Measurements side by side."""
+
+    settings: NDArray[np.float64]  # (n_rows, n_variables)
+    columns: pd.DataFrame  # other columns of the measurements table; NaN or None where empty
+
+    def __len__(self) -> int:
+        return len(self.settings)
+
+    def take(self, rows: NDArray[Any]) -> Batch:
+        return Batch(self.settings[rows], self.columns.iloc[rows].reset_index(drop=True))
+
+
+def add_import(
+    transaction: Transaction,
+    source: str,
+    variables: Sequence[str],
+    batch: Batch,
+    extras: pd.DataFrame,
+    *,
+    repeated: Sequence[Sequence[int]] = (),
+    replaces: int | None = None,
+) -> Record:
+    transaction.raise_counters(revision=1, n_measurements=len(batch))
+    first, revision = transaction.last_id(measurements) + 1, transaction.campaign.revision
+    number = transaction.add(
+        imports,
+        revision=revision,
+        source=source,
+        variables=list(variables),
+        extra_columns=[str(name) for name in extras.columns],
+        first_measurement=first,
+        n_measurements=len(batch),
+        repeated=repeated,
+        replaces=replaces,
+    )
+    columns = batch.columns.dropna(axis="columns", how="all").assign(
+        campaign_id=transaction.campaign.id,
+        id=np.arange(first, first + len(batch)),
+        import_id=number,
+        added_revision=revision,
+    )
+    for start in range(0, len(batch), CHUNK_ROWS):
+        rows = slice(start, start + CHUNK_ROWS)
+        chunk = _plain(Batch(batch.settings[rows], columns.iloc[rows]))
+        if len(extras.columns):
+            chunk["extras"] = _json_rows(extras.iloc[rows].to_numpy(dtype=object, na_value=None))
+        _insert(transaction, chunk)
+    return transaction.get(imports, number)
+
+
+def list_imports(transaction: Transaction) -> Sequence[Record]:
+    return transaction.all(transaction.select(imports).order_by(imports.c.id))
+
+
+def standing(revision: int) -> ColumnElement[bool]:
+    """True of the measurements that had been added, and not yet retracted, at that revision."""
+    retracted = measurements.c.retracted_revision
+    return (measurements.c.added_revision <= revision) & or_(retracted.is_(None), retracted > revision)
+
+
+def load(
+    transaction: Transaction, variables: Sequence[str], columns: Sequence[str], *where: ColumnElement[bool]
+) -> Batch:
+    """Oldest first, with `id` and `import_id` beside the columns asked for."""
+    names = ["id", "import_id", *columns]
+    layouts = transaction.all(transaction.select(imports, imports.c.id, imports.c.variables))
+    stored_names = {layout.id: layout.variables for layout in layouts}
+    query = transaction.select(measurements, measurements.c.settings, *(measurements.c[n] for n in names))
+    settings = [np.empty((0, len(variables)))]
+    values: dict[str, list[Any]] = {name: [] for name in names}
+    for chunk in _chunks(transaction, query.where(*where)):
+        for import_id, rows in groupby(chunk, key=lambda row: row[2]):
+            texts, *others = zip(*rows, strict=True)
+            block = np.array(from_json(f"[{','.join(texts)}]"), dtype=float)
+            settings.append(block[:, [stored_names[import_id].index(name) for name in variables]])
+            for name, column in zip(names, others, strict=True):
+                values[name].extend(column)
+    frame = pd.DataFrame({name: pd.Series(values.pop(name), dtype=_dtype(name)) for name in names})
+    return Batch(np.concatenate(settings), frame).take(np.argsort(frame["id"].to_numpy(), kind="stable"))
+
+
+def extras_of(source: Record, batch: Batch) -> pd.DataFrame:
+    """The unused columns of one import's measurements, loaded with `extras`."""
+    cells: list[Any] = [from_json(text) if text else [] for text in batch.columns["extras"]]
+    return pd.DataFrame(cells, columns=source.extra_columns, dtype=object)
+
+
+def widen(transaction: Transaction, source: Record, variables: Sequence[str], batch: Batch) -> None:
+    """Gives an import's measurements, named by `id`, the columns that a new spec draws from them."""
+    transaction.change(imports, source.id, variables=list(variables))
+    columns = _plain(batch)
+    columns["number"] = columns.pop("id")
+    _update_each(transaction, [dict(zip(columns, row, strict=True)) for row in _by_row(columns)])
+
+
+def retract(transaction: Transaction, ids: Sequence[int], reason: str) -> None:
+    """Retracts standing measurements at the current revision, which the caller has raised."""
+    values = {"retracted_revision": transaction.campaign.revision, "retraction_reason": reason}
+    _update_each(transaction, [{"number": int(number), **values} for number in ids])
+    transaction.raise_counters(n_measurements=-len(ids))
+
+
+def _update_each(transaction: Transaction, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        named = measurements.c.id == bindparam("number")
+        transaction.connection.execute(
+            update(measurements).where(transaction.owns(measurements), named), rows
+        )
+
+
+def _chunks(transaction: Transaction, query: Any) -> Iterator[Sequence[Any]]:
+    with transaction.connection.execute(query, execution_options={"yield_per": CHUNK_ROWS}) as result:
+        yield from result.partitions()
+
+
+def _dtype(name: str) -> type:
+    return int if name in ("id", "import_id", "line") else float if name in _NUMBERS else object
+
+
+def _plain(batch: Batch) -> dict[str, list[Any]]:
+    """Python values, since the drivers take no NumPy scalars and disagree about NaN."""
+    whole = {name: "Int64" for name in ("request_id", "run_number") if name in batch.columns}
+    plain = {
+        str(name): column.to_numpy(dtype=object, na_value=None).tolist()
+        for name, column in batch.columns.astype(whole).items()
+    }
+    return plain | {"settings": _json_rows(batch.settings)}
+
+
+def _json_rows(cells: NDArray[Any]) -> list[str]:
+    return [to_json(row).decode() for row in cells.tolist()]
+
+
+def _by_row(columns: dict[str, list[Any]]) -> Iterator[tuple[Any, ...]]:
+    return zip(*columns.values(), strict=True)
+
+
+def _insert(transaction: Transaction, columns: dict[str, list[Any]]) -> None:
+    """Each driver's bulk path, several times quicker than SQLAlchemy's general one."""
+    connection, target = transaction.connection, f"{measurements.name} ({', '.join(columns)})"
+    if connection.dialect.name == "sqlite":
+        marks = ", ".join("?" * len(columns))
+        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", list(_by_row(columns)))
+        return
+    driver: Any = connection.connection.driver_connection
+    with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        for row in _by_row(columns):
+            copy.write_row(row)
