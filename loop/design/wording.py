@@ -1,0 +1,39 @@
+"""Numbers, settings and models as a reader sees them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from loop.fitting.measurements import Floats
+    from loop.fitting.model import Model
+
+
+def name_of(model: Model) -> str:
+    return model.hypothesis or model.display
+
+
+def setting(names: Sequence[str], point: Floats) -> str:
+    return ", ".join(f"{name} = {value:.6g}" for name, value in zip(names, point, strict=True))
+
+
+def rounded(value: float, error: float) -> str:
+    """The value, to the second digit of its error."""
+    if not (value and error > 0 and math.isfinite(value + error)):
+        return f"{value:.4g}"
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
+    return f"{float(f'{value:.{min(max(digits, 1), 12)}g}'):.12g}"
+
+
+def with_error(value: float, error: float) -> str:
+    return f"{rounded(value, error)} ± {rounded(error, error)}"
+
+
+def chance(p_value: float) -> str:
+    return f"p = {p_value:.2g}" if p_value >= 1e-6 else "p < 1e-6"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
