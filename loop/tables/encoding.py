@@ -8,6 +8,6 @@ def decode(raw: bytes) -> str | None:
     match = from_bytes(
         raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
     ).best()
-    if match is None or "\0" in str(match):
+    if match is None or "\0" in str(match)[:8]:
         return None
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n").replace("\0", " ")

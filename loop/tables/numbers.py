@@ -1,0 +1,119 @@
+"""Text to floats, with a decimal point or a decimal comma, and never by a guess."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from loop.errors import TableError
+from loop.tables.grid import Grid, quote
+
+_EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
+_PLAIN = rf"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
+_EMPTY = r"(?i)|na|n/a|nan|null|none|<na>|[–—]|:?[-=_]+:?"
+_SPACES = " \xa0\u202f\u2009'’"
+_LOOSE = rf"[-+−–]?[0-9.,{_SPACES}]*[0-9][.,]?(?:[eEdD][-+−]?[0-9]+)?"
+_TWO_WAYS = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def is_empty(cells: pd.Series) -> pd.Series:
+    return cells.str.fullmatch(_EMPTY)
+
+
+def is_number(cells: pd.Series) -> pd.Series:
+    """Whether each cell looks like a number, in any convention."""
+    return cells.str.fullmatch(_LOOSE)
+
+
+def _grouped(mark: str) -> str:
+    return rf"[-+]?[1-9][0-9]{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACES}][0-9]{{3}})+(?:[{mark}][0-9]*)?"
+
+
+def _fits(cells: pd.Series, mark: str) -> pd.Series:
+    return cells.str.fullmatch(_PLAIN.replace(r"\.", f"[{mark}]") + "|" + _grouped(mark))
+
+
+def _floats(cells: pd.Series) -> np.ndarray:
+    """Arrow rounds correctly, so a float that was written in full comes back exactly."""
+    return pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _marks_shown(cells: pd.Series) -> set[str]:
+    """The decimal marks that some cell proves to be in use."""
+    point, comma = _fits(cells, "."), _fits(cells, ",")
+    return {mark for mark, proof in ((".", point & ~comma), (",", comma & ~point)) if proof.any()}
+
+
+class NumberReader:
+    """Reads the columns of one table, where other cells settle what `1,234` means."""
+
+    def __init__(self, grid: Grid, cells: pd.DataFrame, decimal: str | None) -> None:
+        self._grid, self._cells, self._decimal = grid, cells, decimal
+
+    def read(self, cells: pd.Series, header: str, unit: str | None = None) -> pd.Series:
+        """NaN where a cell is no number. The column's own unit may follow a number."""
+        # A semicolon hints at a locale in which 1.234 is over a thousand.
+        doubtful = self._grid.separator is not None and (self._decimal == "," or self._grid.separator == ";")
+        plain = cells.str.fullmatch(_PLAIN)
+        if plain.all() and not doubtful:
+            return pd.Series(_floats(cells), cells.index)
+        if unit:
+            cells = cells.str.removesuffix(unit).str.rstrip()
+        cells = cells.str.replace("[−–]", "-", regex=True).str.replace("[dD]", "e", regex=True)
+        values = pd.Series(np.nan, cells.index)
+        if self._grid.separator is None:  # Stored as numbers, whatever the locale that showed them.
+            plain = cells.str.fullmatch(_PLAIN)
+            values[plain], cells = _floats(cells[plain]), cells.mask(plain, "")
+        first = self._decimal or self._mark(cells, header)
+        # Where nobody has said which, a cell that fits only the other mark has but one reading.
+        for mark in (first,) if self._decimal else (first, _OTHER_MARK[first]):
+            fits = _fits(cells, mark) & values.isna()
+            bare = cells[fits].str.replace(f"[{_OTHER_MARK[mark]}{_SPACES}]", "", regex=True)
+            values[fits] = _floats(bare.str.replace(",", "."))
+        return values
+
+    def _mark(self, cells: pd.Series, header: str) -> str:
+        """The decimal mark by which to read those cells that can be read two ways."""
+        two_ways = cells[cells.str.fullmatch(_TWO_WAYS)]
+        if two_ways.empty:
+            return "."
+        used = {mark for mark in ".," if two_ways.str.contains(mark, regex=False).any()}
+        shown = _marks_shown(cells)
+        if len(shown) == 1:
+            (mark,) = shown
+            thousands = cells.str.contains(_OTHER_MARK[mark], regex=False) & ~cells.str.fullmatch(_TWO_WAYS)
+            if used == shown or (thousands & _fits(cells, mark)).any():
+                return mark
+        elif not shown and len(used) == 1:
+            shown = set().union(*(_marks_shown(column) for _, column in self._cells.items()))
+            if used == shown or (used == {"."} and self._grid.separator != ";" and shown != {","}):
+                return used.pop()
+        odd = two_ways[two_ways.str.contains("." if shown == {","} else ",", regex=False)]
+        line, cell = next((two_ways if odd.empty else odd).items())
+        mark = cell[-4]
+        raise TableError(
+            f"{self._grid.place(line, header)}: {quote(cell)} could be {cell.replace(',', '.')} (a decimal) "
+            f"or {cell.replace(mark, '')}. Choose with --decimal '{mark}' for the first, or "
+            f"--decimal '{_OTHER_MARK[mark]}' for the second."
+        )
+
+    def refusal(self, line: int, header: str, cell: str) -> TableError:
+        if re.fullmatch(_EMPTY, cell):
+            cause = f"the cell {f'says {quote(cell)}' if cell else 'is empty'}. Enter the value"
+        elif re.fullmatch(r"[<>≤≥]=?\s*[-+.,0-9eE]+", cell):
+            cause = f"{quote(cell)} is a limit, not a measurement. Enter a number"
+        elif cell.startswith(("#", "=", "Err:")):
+            cause = (
+                f"{quote(cell)} is a spreadsheet's formula or error, not a number. Recalculate or correct it"
+            )
+        elif self._decimal and re.fullmatch(_LOOSE, cell):
+            cause = f"{quote(cell)} is not a finite number with --decimal '{self._decimal}'. Correct it"
+        else:
+            cause = f"{quote(cell)} is not a finite number. Correct it"
+        return TableError(
+            f"{self._grid.place(line, header)}: {cause}, or leave the row out by removing it or with --where."
+        )

@@ -1,0 +1,215 @@
+"""The cells of one table as numbers in the spec's units, and as labels."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from loop.equations.conditions import Condition
+from loop.errors import TableError
+from loop.spec import Spec
+from loop.tables.grid import quote
+from loop.tables.headers import GROUP, ID, LABELS, RUN, SIGMA, columns_of, name_and_unit
+from loop.tables.layout import Table
+from loop.tables.numbers import NumberReader, is_empty
+from loop.tables.summaries import find_summaries
+from loop.tables.units import UnitError, convert, convertible, same_spelling
+
+RUN_LABEL = r"R[0-9]+-[0-9]+"
+
+
+class Reading:
+    def __init__(self, table: Table, spec: Spec, with_target: bool, decimal: str | None) -> None:
+        self.table, self.with_target = table, with_target
+        self.skipped = self.filtered = 0
+        self.unchecked_units: dict[str, str] = {}  # stated by the file, where the spec has none
+        self._spec, self._target, self._grid = spec, spec.target.name, table.grid
+        self._columns = {column.key: column for column in columns_of(spec, with_target)}
+        matches = table.header.matches
+        self._positions = {key: matches[key].position for key in self._columns if key in matches}
+        self._cells = table.data()
+        self._numbers = NumberReader(table.grid, self._cells, decimal)
+
+    def rows(self, where: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The columns that the campaign uses, by their keys, and the others. Both are indexed by line."""
+        self._check_columns()
+        used = pd.DataFrame(
+            {
+                key: self._numbers.read(self._text(key), self._header(key), self._units(key)[0])
+                for key in self._positions
+                if key not in LABELS
+            }
+        )
+        used = self._converted(self._measured(used))
+        for name, entry in self._spec.variables.items():
+            if name not in used:
+                used[name] = entry.default
+                self._note(
+                    f"has no column '{self._spec.header(name)}': {name} is its default, {entry.default:g}"
+                )
+        if where is not None:
+            used = self._meeting(where, used)
+        self._cells = self._cells.loc[used.index]
+        self._check_numbers(used)
+        used = used.where(np.isfinite(used)).assign(**self._labels())
+        taken = [position for key, position in self._positions.items() if key != RUN]
+        if RUN in used and used[RUN].notna().equals(self._text(RUN) != ""):  # Else the lab's own numbers.
+            taken.append(self._positions[RUN])
+        names = {position: name for name, position in self._names().items() if position not in taken}
+        return used, self._cells[list(names)].rename(columns=names)
+
+    def _text(self, key: str) -> pd.Series:
+        return self._cells[self._positions[key]]
+
+    def _header(self, key: str) -> str:
+        return self.table.header.cells[self._positions[key]].replace("\xa0", " ")
+
+    def _note(self, remark: str) -> None:
+        self.table.notes.append(f"{self._grid.source} {remark}.")
+
+    def _names(self) -> dict[str, int]:
+        """A name of its own for each column that has a header or a value."""
+        names: dict[str, int] = {}
+        for position, cell in enumerate(self.table.header.cells):
+            if cell or (self._cells[position] != "").any():
+                name = cell.replace("\xa0", " ") or f"column {position + 1}"
+                names[f"{name} (column {position + 1})" if name in names else name] = position
+        return names
+
+    def _check_columns(self) -> None:
+        needed = (SIGMA, GROUP) if RUN in self._positions else (SIGMA, GROUP, ID)
+        missing = [
+            self._columns[key] for key in needed if key in self._columns.keys() - self._positions.keys()
+        ]
+        if missing and self.with_target:
+            place = self._grid.source if self._grid.headed else self._grid.place(self.table.line)
+            raise self.table.header.refusal(place, missing)
+
+    def _measured(self, used: pd.DataFrame) -> pd.DataFrame:
+        """Without totals and means, and without the rows that have no target yet."""
+        keys = [key for key in used if key != SIGMA]
+        summaries = find_summaries(
+            self._grid, self._cells, used[keys], [self._positions[key] for key in keys]
+        )
+        if len(summaries):
+            self._note(
+                f"has a total, mean or the like on {self._grid.name_lines(summaries)}, which was left out"
+            )
+            used = used.drop(summaries)
+        if self.with_target:
+            unread = used.index[used[self._target].isna()]
+            waiting = unread[is_empty(self._text(self._target)[unread])]
+            self.skipped, used = len(waiting), used.drop(waiting)
+        return used
+
+    def _units(self, key: str) -> tuple[str | None, str | None]:
+        """The unit that the file states for a column, and the one that is wanted."""
+        match, column = self.table.header.matches[key], self._columns[key]
+        wanted = column.unit
+        if key == SIGMA and not wanted and self._target in self._positions:
+            stated, wanted = self._units(self._target)
+            wanted = wanted or stated
+        elif not wanted and not match.literal:
+            wanted = next(name_and_unit(column.header), (None, None))[1]
+        above, below = (
+            match.unit if (match.unit or "").strip("-") else None,
+            self.table.unit_below(match.position),
+        )
+        if above and below and not same_spelling(above, below) and convertible(above, below):
+            raise TableError(
+                f"{self._grid.place(self.table.line, self._header(key))}: the header says {quote(above)}, "
+                f"but the row below says {quote(below)}. Correct one of them."
+            )
+        if above and match.literal and not (key == SIGMA and above == "%"):
+            is_unit = wanted and (same_spelling(above, wanted) or convertible(above, wanted))
+            above = above if is_unit else None
+        return below or above, wanted
+
+    def _converted(self, used: pd.DataFrame) -> pd.DataFrame:
+        for key in used:
+            stated, wanted = self._units(key)
+            if key == SIGMA and self._target in used:
+                target_unit = self._units(self._target)[0]
+                if stated == "%" and "%" not in (target_unit, wanted):
+                    used[key] *= used[self._target].abs() / 100
+                    self._note(
+                        f"gives {quote(self._header(key))} in %, which was read as a share of the target"
+                    )
+                    continue
+                stated = stated or target_unit
+            if stated and not wanted:
+                self.unchecked_units[self._columns[key].header] = stated
+                self._note(
+                    f"gives {self._columns[key].header} in {quote(stated)}; the spec has no unit to check"
+                )
+            elif stated and wanted:
+                values = used[key].to_numpy()
+                try:
+                    converted = convert(values, stated, wanted, difference=key == SIGMA)
+                except UnitError as error:
+                    raise TableError(
+                        f"{self._grid.place(self.table.line, self._header(key))}: {quote(stated)} cannot be "
+                        f"converted to the spec's {quote(wanted)}: {error}. Correct the unit in the file, or "
+                        "convert the column yourself."
+                    ) from None
+                if converted is not values:
+                    used[key] = converted
+                    self._note(
+                        f"gives {self._columns[key].header} in {stated}, which was converted to {wanted}"
+                    )
+        return used
+
+    def _meeting(self, where: str, used: pd.DataFrame) -> pd.DataFrame:
+        keys = {self._columns[key].header: key for key in self._positions}
+        keys |= {key: key for key in used if key != SIGMA}
+        positions = self._names() | {name: self._positions.get(key, -1) for name, key in keys.items()}
+        condition = Condition(where, list(positions))
+        columns, unread = {}, pd.Series(False, used.index)
+        for name in condition.names:
+            cells = (
+                self._cells[positions[name]][used.index] if positions[name] >= 0 else used[name].astype("str")
+            )
+            if name in condition.text_names:
+                columns[name] = cells.str.normalize("NFC")
+            else:
+                columns[name] = (
+                    used[keys[name]] if keys.get(name) in used else self._numbers.read(cells, name)
+                )
+                unread |= columns[name].isna()
+        meets = condition.holds(columns)
+        if len(lines := used.index[unread & ~meets]):
+            self._note(f"has no number for --where to compare on {self._grid.name_lines(lines)}: left out")
+        self.filtered = int((~meets).sum())
+        return used[meets]
+
+    def _check_numbers(self, used: pd.DataFrame) -> None:
+        bad = ~np.isfinite(used if self.with_target else used[list(self._spec.names)])
+        if bad.any(axis=None):
+            line = bad.any(axis=1).idxmax()
+            key = bad.loc[line].idxmax()
+            refusal = self._numbers.refusal(line, self._header(key), self._text(key)[line])
+            others = bad.index[bad.any(axis=1)][1:]
+            raise (
+                TableError(f"{refusal} See also {self._grid.name_lines(others)}.") if len(others) else refusal
+            )
+        if self.with_target and SIGMA in used and (used[SIGMA] <= 0).any():
+            line = (used[SIGMA] <= 0).idxmax()
+            raise TableError(
+                f"{self._grid.place(line, self._header(SIGMA))}: sigma is {self._text(SIGMA)[line]}, but it "
+                "must come to more than zero. Enter the standard deviation of this reading."
+            )
+
+    def _labels(self) -> dict[str, pd.Series]:
+        labels = {}
+        for key in self._positions.keys() & {GROUP, ID}:
+            # A spreadsheet or pandas may save the number 12 as 12.0.
+            labels[key] = self._text(key).str.normalize("NFC").str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
+        if self.with_target and GROUP in labels and len(lines := self._cells.index[labels[GROUP] == ""]):
+            self._note(
+                f"has no {self._spec.target.group} on {self._grid.name_lines(lines)}: taken as one group"
+            )
+        if RUN in self._positions:
+            runs = self._text(RUN).str.upper().str.replace(r"\s*[-‐‑–—−]\s*", "-", regex=True)
+            if (is_label := runs.str.fullmatch(RUN_LABEL)).any():
+                labels[RUN] = runs.where(is_label)
+        return labels
