@@ -61,9 +61,8 @@ class Worker:
     def stop(self) -> None:
         if self._child is not None:
             child, self._child = self._child, None
-            child.kill()
-            with suppress(OSError):
-                child.communicate()
+            with suppress(OSError), child:  # Leaving the block closes the pipes and reaps the child.
+                child.kill()
 
     def _start(self) -> subprocess.Popen[bytes]:
         # Credentials come from the environment and a URI may be relative, so the child keeps up with both.
