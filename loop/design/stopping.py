@@ -1,0 +1,104 @@
+"""When a campaign may end, and what stands in the way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from loop.design import tuning
+from loop.design.candidates import Candidates
+from loop.design.gaps import covered
+from loop.design.health import Health
+from loop.design.requests import PastRequest
+from loop.design.rivals import Contest, Rival
+from loop.design.states import Purpose, State
+from loop.design.wording import counted, name_of, setting
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    state: State  # confirming, undecidable or converged
+    confirmations: int  # of the present leader, in a row
+    close: tuple[Rival, ...]  # different forms that score about as well
+    doubts: tuple[str, ...]  # whatever else stands in the way of convergence, as sentences
+
+
+def standing(
+    contest: Contest,
+    health: Health,
+    candidates: Candidates,
+    history: Sequence[PastRequest],
+    names: Sequence[str],
+    *,
+    noise_known: bool,
+) -> Standing:
+    """For a campaign in which no request can separate a rival."""
+    confirmations = _confirmations(history, contest.leader.key)
+    close = tuple(rival for rival in contest.rivals if _keeps_in_doubt(rival, contest))
+    doubts = _doubts(contest, health, names)
+    if not covered(candidates):
+        doubts.append("Parts of the ranges are still far from any measurement.")
+        return Standing(State.CONFIRMING, confirmations, close, tuple(doubts))
+
+    held = _confirmations(history, None)
+    # A bench that never returns to a setting exactly has no replicates, and must be able to finish too.
+    if not noise_known and held < tuning.PATIENCE:
+        doubts.append("Too few settings have been repeated to tell noise from misfit.")
+    hopeless = any(tuning.SAME_FORM_MISFIT < rival.misfit < tuning.IMITATION_MISFIT for rival in close)
+    if not (close or doubts):
+        state = State.CONVERGED if confirmations >= tuning.CONFIRMATIONS else State.CONFIRMING
+    elif held >= (tuning.PATIENCE_IF_HOPELESS if hopeless and not doubts else tuning.PATIENCE):
+        state = State.UNDECIDABLE
+    else:
+        state = State.CONFIRMING
+    return Standing(state, confirmations, close, tuple(doubts))
+
+
+def _confirmations(history: Sequence[PastRequest], key: str | None) -> int:
+    """Confirmations since a leader last failed. With `key`: the sharp ones since another form last led.
+
+    Other requests that the leader passed neither count nor break the run.
+    """
+    requests = rows = 0
+    # Late rows count where they arrived: an old request's failure today breaks the run today.
+    for request in sorted(history, key=lambda request: request.rows.max(initial=-1), reverse=True):
+        if request.verdict is None:
+            continue
+        if not request.verdict.passed or (key is not None and request.leader_key != key):
+            break
+        finished = request.status != "open"
+        if (
+            request.purpose == Purpose.CONFIRM
+            and finished
+            and (key is None or request.verdict.outcomes[0].sharp)
+        ):
+            requests, rows = requests + 1, rows + request.verdict.rows
+    return min(requests, rows // tuning.CONFIRMATION_ROWS)
+
+
+def _keeps_in_doubt(rival: Rival, contest: Contest) -> bool:
+    if rival.model.score > contest.leader.score + tuning.CLOSE_NATS:
+        return False
+    # A form that contains the leader imitates it perfectly, and is a threat only if its extra part pays.
+    pays = rival.model.misfit_nats < contest.leader.misfit_nats - tuning.BETTER_FIT_NATS
+    return rival.misfit > tuning.SAME_FORM_MISFIT or pays
+
+
+def _doubts(contest: Contest, health: Health, names: Sequence[str]) -> list[str]:
+    doubts = []
+    if contest.stray is not None:
+        doubts.append(f"The leader is undefined, or far beyond the data, at {setting(names, contest.stray)}.")
+    if beyond := [rival for rival in contest.rivals if rival.separated.any()]:
+        doubts.append(
+            f"The rival {name_of(beyond[0].model)} differs only at settings that cannot be asked for."
+        )
+    if len(health.wild_rows):
+        doubts.append(
+            f"No repeat has settled {counted(len(health.wild_rows), 'reading')} far from the leader: "
+            "a typo and a narrow peak look alike."
+        )
+    if health.shift.doubted:
+        doubts.append("The residuals hint at a change over time.")
+    if health.adequacy.doubted:
+        doubts.append("The residuals hint that the leader lacks a term.")
+    return doubts
