@@ -1,0 +1,160 @@
+"""Discovery as a scikit-learn regressor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from loop.discovery import settings as options
+from loop.discovery.discover import discover
+from loop.discovery.settings import Hypothesis, Settings
+from loop.errors import FitError
+from loop.fitting.measurements import Floats, Measurements
+from loop.fitting.model import Prediction
+
+if TYPE_CHECKING:
+    import sympy
+
+
+class SymbolicRegressor(RegressorMixin, BaseEstimator):
+    """Finds a short equation for y in the columns of X, with intervals.
+
+    Parameters
+    ----------
+    time_limit : a cap in seconds; the search ends sooner once it stops improving.
+    n_jobs : processes to search on; -1 is one a core. The answer does not depend on it.
+    random_state : the seed. The same seed gives the same answer unless the cap cuts in.
+    functions : those that forms may call.
+    blocks : pieces that the search should favour, such as "exp(-e / T)".
+    max_size : the most uses of a variable plus calls of a function.
+    hypotheses : equations that compete too: texts, or dicts with name, equation, start and bounds.
+    search : False fits the hypotheses alone.
+    criterion : "description_length", "aic", "bic" or "tic".
+    noise : "auto", "constant", "relative" or "lognormal".
+    scheduler : the address of a Dask scheduler to search on.
+
+    Attributes
+    ----------
+    model_ : the leader, with its parameters, errors, noise and criteria.
+    rivals_ : the models that the data cannot rule out.
+    front_ : the best model at each size.
+    outliers_ : the rows that were pointed out and given no weight.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list]] = {
+        "time_limit": [Interval(Real, 0, None, closed="neither")],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+        "functions": [list, tuple],
+        "blocks": [list, tuple],
+        "max_size": [Interval(Integral, 1, None, closed="left")],
+        "hypotheses": [list, tuple],
+        "search": ["boolean"],
+        "criterion": [StrOptions(set(options.CRITERIA))],
+        "noise": [StrOptions(set(options.NOISES))],
+        "scheduler": [str, None],
+    }
+
+    def __init__(
+        self,
+        *,
+        time_limit: float = 10.0,
+        n_jobs: int | None = -1,
+        random_state: int | np.random.RandomState | None = 0,
+        functions: Sequence[str] = options.DEFAULT_FUNCTIONS,
+        blocks: Sequence[str] = (),
+        max_size: int = options.DEFAULT_MAX_SIZE,
+        hypotheses: Sequence[str | Mapping[str, Any]] = (),
+        search: bool = True,
+        criterion: str = "description_length",
+        noise: str = "auto",
+        scheduler: str | None = None,
+    ) -> None:
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.functions = functions
+        self.blocks = blocks
+        self.max_size = max_size
+        self.hypotheses = hypotheses
+        self.search = search
+        self.criterion = criterion
+        self.noise = noise
+        self.scheduler = scheduler
+
+    def _settings(self) -> Settings:
+        self._validate_params()
+        seed = self.random_state
+        entries = [{"equation": entry} if isinstance(entry, str) else entry for entry in self.hypotheses]
+        return Settings(
+            enabled=bool(self.search),
+            seconds=float(self.time_limit),
+            seed=int(seed) if isinstance(seed, Integral) else int(check_random_state(seed).randint(2**31)),
+            functions=tuple(self.functions),
+            blocks=tuple(self.blocks),
+            max_size=self.max_size,
+            hypotheses=tuple(Hypothesis(**{"name": entry["equation"], **entry}) for entry in entries),
+            criterion=self.criterion,
+            noise=self.noise,
+            workers=effective_n_jobs(self.n_jobs),
+            scheduler=self.scheduler,
+        )
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sigma: ArrayLike | None = None,
+        error_groups: ArrayLike | None = None,
+    ) -> SymbolicRegressor:
+        """`sigma` gives standard deviations. Rows with the same label in `error_groups` err together."""
+        settings = self._settings()
+        x, target = validate_data(self, X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
+        names = tuple(map(str, getattr(self, "feature_names_in_", [f"x{i}" for i in range(x.shape[1])])))
+        if sigma is not None:
+            sigma = _per_row(np.asarray(sigma, float), len(x), "sigma")
+            if not (np.isfinite(sigma) & (sigma > 0)).all():
+                raise FitError("Every sigma must be finite and above zero.")
+        groups = None
+        if error_groups is not None:
+            groups = np.unique(
+                _per_row(error_groups, len(x), "error_groups").astype(str), return_inverse=True
+            )[1]
+        data = Measurements(names, np.array(x, order="C"), np.array(target, float), sigma, groups)
+        self.discovery_ = found = discover(data, settings)
+        self.model_, self.rivals_, self.front_ = found.leader, list(found.rivals), list(found.front)
+        self.outliers_ = np.array(found.outliers, int)
+        return self
+
+    def _points(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, dtype=np.float64)
+
+    def predict(self, X: ArrayLike) -> Floats:
+        x = self._points(X)
+        return self.model_.value(x)
+
+    def predict_interval(self, X: ArrayLike) -> Prediction:
+        """The value, its 95% interval (low, high), and a new measurement's (prediction_low, prediction_high)."""
+        x = self._points(X)
+        return self.model_.predict(x)
+
+    def sympy(self) -> sympy.Expr:
+        check_is_fitted(self)
+        return self.model_.sympy()
+
+
+def _per_row(values: ArrayLike, n_rows: int, name: str) -> Any:
+    column = np.full(n_rows, values) if np.ndim(values) == 0 else column_or_1d(values)
+    if len(column) != n_rows:
+        raise FitError(f"{name} has {len(column)} values, but there are {n_rows} rows.")
+    return column

@@ -1,0 +1,76 @@
+"""From fitted finalists to the leader, its rivals and the front."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from loop.discovery.result import Discovery
+from loop.fitting.measurements import Floats, Measurements
+from loop.fitting.model import Model
+
+RIVAL_NATS, MAX_RIVALS = 10.0, 30
+TAKEOVER = 3.0  # nats by which a larger form must beat the last leader
+PAYS = 1.5  # nats by which a form must beat one that is smaller and has fewer parameters
+
+
+def _probes(data: Measurements) -> Floats:
+    """Points among the rows and well beyond them, on the same side of zero."""
+    rng = np.random.default_rng(0)
+    low, high = data.x.min(axis=0), data.x.max(axis=0)
+    inside = data.x[rng.integers(len(data), size=24)]
+    return np.vstack([inside, inside + (high - low) * rng.uniform(0, 2, inside.shape)])
+
+
+def distinct(models: Sequence[Model], data: Measurements) -> list[Model]:
+    """By score, without other spellings of a better model. A user's hypotheses all stay."""
+    probes, kept = _probes(data), []
+    curves: list[Floats] = []
+    for model in sorted(models, key=lambda model: (round(model.score, 2), model.key)):
+        curve = model.value(probes)
+        with np.errstate(all="ignore"):
+            tolerance = 0.02 * model.noise.std(curve) + 1e-3 * np.abs(curve) * (np.arange(len(curve)) >= 24)
+            twin = any(
+                other.key == model.key
+                or (len(other.values) == len(model.values) and not (np.abs(curve - seen) > tolerance).any())
+                for other, seen in zip(kept, curves, strict=True)
+            )
+        if not twin or model.hypothesis:
+            kept.append(model)
+            curves.append(curve)
+    return kept
+
+
+def choose_leader(ranked: Sequence[Model], last_leader: str | None, *, strict: bool) -> Model:
+    """The best model, unless a simpler one is nearly as good. With `strict`, the criterion alone decides."""
+    best = ranked[0]
+    if strict or best.hypothesis:
+        return best
+    for model in ranked:
+        simpler = (model.size, len(model.values)) < (best.size, len(best.values)) and model.cost < best.cost
+        if model.key == last_leader and simpler and model.score < best.score + TAKEOVER:
+            return model
+    for model in ranked:
+        if (
+            model.size < best.size
+            and len(model.values) < len(best.values)
+            and model.score < best.score + PAYS
+        ):
+            return model
+    return best
+
+
+def arrange(ranked: Sequence[Model], leader: Model) -> Discovery:
+    rivals = [m for m in ranked if m is not leader and m.score < leader.score + RIVAL_NATS][:MAX_RIVALS]
+    by_size = {model.size: model for model in reversed(ranked)} | {leader.size: leader}
+    front: list[Model] = []
+    for _, model in sorted(by_size.items()):
+        if not front or model is leader or model.misfit_nats < front[-1].misfit_nats:
+            front.append(model)
+    hypotheses = [model for model in ranked if model.hypothesis]
+    models = tuple(dict.fromkeys([leader, *rivals, *front, *hypotheses]))
+    # Where the leader was preferred to a better score, that rival counts as its equal.
+    weights = np.exp([min(leader.score - model.score, 0.0) for model in (leader, *rivals)])
+    padded = (*(weights / weights.sum()).tolist(), *[0.0] * (len(models) - len(weights)))
+    return Discovery(models, padded, len(rivals), tuple(map(models.index, front)))

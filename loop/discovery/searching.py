@@ -1,0 +1,126 @@
+"""From measurements to a search, and from its archive to finalists in the user's units."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from loop.discovery.settings import Settings
+from loop.equations.equation import Equation
+from loop.equations.form import Sum
+from loop.fitting.measurements import Indices, Measurements
+from loop.fitting.model import Guess
+from loop.fitting.noise import bends_for, rounding_of
+from loop.fitting.patterns import nearest_rows, ranks
+from loop.fitting.scores import parameter_cost
+from loop.search.columns import Columns, typical
+from loop.search.cost import form_cost
+from loop.search.evolution import Evolution
+from loop.search.pieces import Vocabulary
+from loop.search.problem import Problem
+from loop.search.rewrites import has_repeats, shortest
+from loop.search.ties import readable, tied
+
+SEARCH_ROWS = 1000
+FINALISTS, FINAL_NATS = 36, 14.0
+POLISHED = 16  # of those, how many are checked for shorter spellings and ties
+
+
+def search_rows(data: Measurements, rng: np.random.Generator) -> Indices:
+    """The rows that the search sees, ordered so that the first few stand for all.
+
+    Every other one of the first rows is the farthest from those before it, so a newly reached
+    region is among them however few rows it has.
+    """
+    n = len(data)
+    newest = np.arange(max(n - SEARCH_ROWS // 10, 0), n)
+    older = rng.choice(n - len(newest), min(n - len(newest), 5 * SEARCH_ROWS), replace=False)
+    rows = rng.permutation(np.concatenate([older, newest]))
+    x = data.x[rows]
+    points = (ranks(x) + (x - x.min(axis=0)) / np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1.0)) / 2
+    distances, first = np.full(len(rows), np.inf), []
+    for turn in range(min(48, len(rows))):
+        first.append(int(distances.argmax() if turn % 2 else (distances >= 0).argmax()))
+        distances = np.minimum(distances, ((points - points[first[-1]]) ** 2).sum(axis=1).round(12))
+        distances[first[-1]] = -1.0
+    rest = rows[distances >= 0]
+    keep = np.sort(np.argsort(rest < newest[0], kind="stable")[: SEARCH_ROWS - len(first)])
+    return np.concatenate([rows[first], rest[keep]])
+
+
+class Search:
+    def __init__(self, data: Measurements, settings: Settings, guesses: Sequence[Guess]) -> None:
+        self.rows = search_rows(data, np.random.default_rng(settings.seed))
+        self.data = seen = data.take(self.rows)
+        self.columns, self.unit = Columns(data.names, data.x), typical(seen.y)
+        y, sigma = seen.y / self.unit, None if seen.sigma is None else seen.sigma / self.unit
+        problem = Problem(
+            self.columns.table(seen.x),
+            y,
+            sigma,
+            len(data.names),
+            rounding_of(data.y) / self.unit,
+            nearest_rows(seen.x),
+        )
+        vocabulary = Vocabulary(
+            columns=tuple(self.columns.varying),
+            positive=frozenset(index for index in self.columns.varying if self.columns.all[index].positive),
+            functions=frozenset(settings.functions),
+            max_size=settings.max_size,
+            blocks=tuple(form for text in settings.blocks for form in self._block(text)),
+        )
+        bends = [math.inf, *bends_for(y, 5).tolist()]
+        if sigma is not None or settings.noise == "constant":
+            bends = bends[:1]
+        elif settings.noise != "auto":
+            bends = bends[1:]
+        self.evolution = Evolution(problem, vocabulary, bends, settings.seed)
+        self.evolution.sow(
+            form for guess in guesses for form in self.columns.forms(guess.template, guess.values, self.unit)
+        )
+
+    def _block(self, text: str) -> list[Sum]:
+        """A block's own constants have no start, so they get the size that the scaled columns call for."""
+        equation = Equation.parse(text, self.data.names)
+        forms = self.columns.forms(equation, np.full(len(equation.parameters), 0.9), 1.0, as_scaled=True)
+        return forms[:1]
+
+    def admits(self, guess: Guess) -> bool:
+        """Whether an earlier form is within the present settings."""
+        forms = self.columns.forms(guess.template, guess.values, self.unit)
+        return any(map(self.evolution.vocabulary.allows, forms))
+
+    @property
+    def bend(self) -> float:
+        return self.evolution.problem.bend * self.unit
+
+    @property
+    def outliers(self) -> list[int]:
+        return self.rows[list(self.evolution.problem.ignored)].tolist()
+
+    def finalists(self) -> Iterator[Guess]:
+        archive, problem = self.evolution.archive, self.evolution.problem
+        ranked = archive.ranked()
+        close = [
+            candidate for candidate in ranked[:FINALISTS] if candidate.score < ranked[0].score + FINAL_NATS
+        ]
+        front = [candidate for candidate in archive.front() if candidate.size <= ranked[0].size + 2]
+        unscaled = problem.viewed(x=self.columns.table(self.data.x, scaled=False))
+        for rank, candidate in enumerate(dict.fromkeys([*close, *front])):
+            try:
+                forms = [candidate.form]
+                if rank < min(POLISHED, len(close)) and has_repeats(forms[0]):
+                    forms.append(shortest(forms[0]))
+                forms = [self.columns.unscaled(form) for form in forms]
+                if rank < min(POLISHED, len(close)) and (fitted := unscaled.fit(forms[-1])):
+                    forms.append(tied(unscaled, fitted).form)
+                for form in {form.code: form for form in forms}.values():
+                    if self.evolution.vocabulary.allows(form):
+                        cost = form_cost(form, problem.n_variables, parameter_cost(problem.n_rows))
+                        plainer = readable(form)
+                        form = plainer if self.evolution.vocabulary.allows(plainer) else form
+                        yield Guess(*self.columns.equation(form, self.unit), cost)
+            except ArithmeticError:
+                continue

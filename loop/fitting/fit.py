@@ -1,0 +1,314 @@
+"""Fit a guess to measurements: learn the noise, then find the covariance and the scores."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from loop.errors import FitError
+from loop.fitting import noise as noises
+from loop.fitting.covariance import Decomposition, decompose, grouped
+from loop.fitting.measurements import Floats, Measurements
+from loop.fitting.model import Guess, Model
+from loop.fitting.noise import Noise
+from loop.fitting.optimiser import minimise, swarm
+from loop.fitting.outliers import outlier_cost, suspects
+from loop.fitting.scores import gaussian_misfit, information_criteria, parameters_cost, takeuchi_trace
+
+SAMPLE_ROWS = 10_000  # beyond these, the optimum is found on a sample and then corrected on all rows
+NOISE_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """Values, with the shape of the noise: its standard deviation goes as hypot(1, prediction / bend)."""
+
+    values: Floats
+    kind: str
+    bend: float
+
+
+class Fitter:
+    """Fits equations to one set of measurements."""
+
+    def __init__(
+        self, data: Measurements, noise: str = "auto", criterion: str = "description_length"
+    ) -> None:
+        self.data, self.setting, self.criterion = data, noise if data.sigma is None else "given", criterion
+        self.sample = data
+        if len(data) > SAMPLE_ROWS:
+            self.sample = data.take(np.random.default_rng(0).choice(len(data), SAMPLE_ROWS, replace=False))
+        y = data.y
+        self.one_sign = bool((y > 0).all() or (y < 0).all())
+        if self.setting == "lognormal" and not self.one_sign:
+            raise FitError(
+                "The noise is set to lognormal, but the target has zeros or both signs. Use relative or auto."
+            )
+        self.unit = float(np.abs(y).max()) or 1.0
+        self.rounding = noises.rounding_of(y)
+        self.bends = noises.bends_for(y, 10)
+        self.log_bend = float(self.bends[-1]) * 1e-7
+
+    def fit(self, guess: Guess, bend: float | None = None) -> Model | None:
+        """None if the equation is undefined on the rows. `bend` is a first guess at the noise."""
+        if bend is None:
+            bend = self.bend_of(guess.noise) if isinstance(guess, Model) else math.inf
+        with np.errstate(all="ignore"):
+            fit = self._learn(guess, bend)
+            return None if fit is None else self._model(guess, fit)
+
+    def bend_of(self, noise: Noise) -> float:
+        if self.setting == "given" or not noise.relative:
+            return math.inf
+        return max(noise.constant / noise.relative, self.log_bend)
+
+    def explore(self, guess: Guess, seed: int) -> Model | None:
+        """The better of a fit from the guess's values and fits from a particle swarm's."""
+        data, known = self.sample, isinstance(guess, Model)
+        best = self.fit(guess)
+        if not len(guess.values):
+            return best
+        bends = [self.bend_of(best.noise) if best else math.inf]
+        if not known and self.setting not in ("constant", "given") and self.one_sign:
+            bends = [math.inf, self.log_bend]
+        for bend in bends:
+            weights = np.broadcast_to(self._weights(data, bend), len(data))
+            with np.errstate(all="ignore"):
+                rng = np.random.default_rng(seed)
+                values = swarm(
+                    guess.template,
+                    guess.values,
+                    data.x,
+                    data.y,
+                    weights,
+                    bend,
+                    guess.bounds,
+                    rng,
+                    blind=not known,
+                )
+            if best is None or not np.allclose(values, best.values, rtol=1e-3, atol=0):
+                other = self.fit(replace(guess, values=values), bend)
+                # Only a clear gain moves it: equal optima often differ by swapping the user's parameters.
+                if other and (best is None or other.misfit_nats < best.misfit_nats - 0.5):
+                    best = other
+        return best
+
+    def _weights(self, data: Measurements, bend: float) -> Floats | float:
+        return 1 / data.sigma if data.sigma is not None else 1 / self.unit if math.isinf(bend) else 1.0
+
+    def _minimise(self, guess: Guess, start: Floats, weights: Floats | float, bend: float) -> Floats | None:
+        data = self.sample
+        tolerance = 1e-14 if guess.hypothesis else 1e-5 / len(data)
+        values, loss = minimise(guess.template, start, data.x, data.y, weights, bend, guess.bounds, tolerance)
+        return values if loss < math.inf else None
+
+    def _learn(self, guess: Guess, bend: float) -> _Fit | None:
+        """Alternate between the values and the noise. Weights come from predictions, never from readings."""
+        data, setting = self.sample, self.setting
+        if setting != "auto":
+            bend = (
+                math.inf
+                if setting in ("constant", "given")
+                else self.log_bend
+                if self.one_sign
+                else self.bends[-1]
+            )
+        values = self._minimise(guess, guess.values, self._weights(data, bend), bend)
+        if values is None:
+            return None
+        if setting in ("constant", "given", "lognormal"):
+            return _Fit(values, setting, bend)
+        fit = None
+        for attempt in range(6):
+            prediction, jacobian = guess.template.linearise(values, data.x)
+            if not (np.isfinite(prediction).all() and np.isfinite(jacobian).all()):
+                return fit
+            kind, bend = (
+                self._noise_shape(prediction, jacobian)
+                if fit is None or attempt < 3
+                else (fit.kind, fit.bend)
+            )
+            weights = self._weights(data, bend) if kind == "constant" else 1 / np.hypot(bend, prediction)
+            moved = self._minimise(guess, values, weights, math.inf)
+            if moved is None:
+                return fit
+            fit = _Fit(moved, kind, bend)
+            change = (guess.template.value(moved, data.x) - prediction) * weights
+            values = moved
+            if change @ change < 1e-3 * np.mean(((data.y - prediction) * weights) ** 2):
+                break
+        if fit and setting == "auto" and fit.kind != "constant" and self.one_sign:
+            return self._or_lognormal(guess, fit)
+        return fit
+
+    def _noise_shape(self, prediction: Floats, jacobian: Floats) -> tuple[str, float]:
+        rows = slice(None, None, 1 + len(prediction) // NOISE_ROWS)
+        prediction, jacobian, y = prediction[rows], jacobian[rows], self.sample.y[rows]
+        bends = np.append(math.inf, self.bends)
+        kinds = ["constant", *["mixed"] * (len(bends) - 2), "relative"]
+        residual, (n, k) = y - prediction, jacobian.shape
+        if n - k < 3 or np.abs(residual).max() <= max(2 * self.rounding, 1e-12 * self.unit):
+            return ("relative", bends[-1]) if self.setting == "relative" else ("constant", math.inf)
+        jacobian = jacobian / np.maximum(np.abs(jacobian).max(axis=0, initial=0.0), 1e-300)
+        nats = noises.restricted_misfits(prediction, residual, jacobian, bends)
+        nats += [noises.CHARGE[kind] for kind in kinds]
+        if self.setting == "relative":
+            # Next to a zero crossing, the curve's own error outweighs purely relative noise.
+            nats[: 1 if not self.one_sign else -1] = math.inf
+            kinds = ["relative"] * len(kinds)
+        best = int(np.argmin(np.nan_to_num(nats, nan=math.inf)))
+        return kinds[best], float(bends[best])
+
+    def _or_lognormal(self, guess: Guess, fit: _Fit) -> _Fit:
+        """Log-normal where the likelihood says so. The larger the scatter, the less evidence that takes."""
+        data = self.sample
+        prediction = guess.template.value(fit.values, data.x)
+        scatter = float(np.std(np.log(data.y / prediction)))
+        if not scatter > 0.05 or (values := self._minimise(guess, fit.values, 1.0, self.log_bend)) is None:
+            return fit
+        other = _Fit(values, "lognormal", self.log_bend)
+        nats = [self._misfit(data, f, guess.template.value(f.values, data.x))[0] for f in (fit, other)]
+        prior = min(20 * (scatter - 0.15), 3.0) + noises.CHARGE[fit.kind] - noises.CHARGE[other.kind]
+        return other if nats[1] - prior < nats[0] else fit
+
+    def _residuals(self, data: Measurements, fit: _Fit, prediction: Floats) -> tuple[Floats, Floats]:
+        """Residuals of one common variance, and how much each changes with its prediction."""
+        if data.sigma is not None:
+            slope = 1 / data.sigma
+        elif fit.kind == "lognormal":
+            return np.log(data.y / prediction), 1 / prediction
+        else:
+            slope = (
+                np.full(len(data), 1 / self.unit)
+                if fit.kind == "constant"
+                else 1 / np.hypot(fit.bend, prediction)
+            )
+        return (data.y - prediction) * slope, slope
+
+    def _misfit(self, data: Measurements, fit: _Fit, prediction: Floats) -> tuple[float, float]:
+        """The negative log likelihood, and the least variance that the residuals are granted."""
+        residual, slope = self._residuals(data, fit, prediction)
+        slope = np.abs(1 / data.y if fit.kind == "lognormal" else slope)
+        floor = 1.0 if fit.kind == "given" else max(self.rounding * slope.max(), 1e-14) ** 2
+        return gaussian_misfit(float(residual @ residual), len(data), floor) - float(
+            np.log(slope).sum()
+        ), floor
+
+    def _linearised(self, guess: Guess, fit: _Fit) -> tuple[Floats, Floats, Decomposition] | None:
+        prediction, jacobian = guess.template.linearise(fit.values, self.data.x)
+        residual, slope = self._residuals(self.data, fit, prediction)
+        jacobian *= slope[:, None]
+        if not (np.isfinite(residual).all() and np.isfinite(jacobian).all()):
+            return None
+        return prediction, residual, decompose(jacobian)
+
+    def _model(self, guess: Guess, fit: _Fit) -> Model | None:
+        data, n = self.data, len(self.data)
+        linearised = self._linearised(guess, fit)
+        for _ in range(4 if self.sample is not data else 0):
+            if linearised is None:
+                break
+            _, residual, parts = linearised
+            pull = parts.basis.T @ residual
+            moved = fit.values + parts.root[:, : parts.rank] @ pull
+            closer = replace(fit, values=moved if guess.bounds is None else np.clip(moved, *guess.bounds))
+            if pull @ pull < 1e-3 * residual.var() or not (after := self._linearised(guess, closer)):
+                break
+            if after[1] @ after[1] > 1.01 * (residual @ residual):
+                break
+            fit, linearised = closer, after
+        if linearised is None:
+            return None
+        prediction, residual, parts = linearised
+        misfit, floor = self._misfit(data, fit, prediction)
+        loss, k, dof = float(residual @ residual), len(fit.values), float(max(n - parts.rank, 1))
+        variance, likelihood, likeliest = max(loss / dof, floor), misfit, max(loss / n, floor)
+        if data.sigma is not None:
+            likelihood = 0.5 * loss + float(np.log(data.sigma * math.sqrt(2 * math.pi)).sum())
+            # The user's sigmas stand, unless the scatter is clearly larger than they allow.
+            variance, dof = (1.0, math.inf) if loss < dof + 4 * math.sqrt(2 * dof) + 4 else (variance, dof)
+            likeliest = 1.0
+        scale = math.sqrt(variance)
+        root, noise_scale, between = parts.root * scale, scale, 0.0
+        if data.groups is not None and parts.rank:
+            widen, group_dof, between, total = grouped(parts.basis, residual / scale, data.groups)
+            root[:, : parts.rank] = root[:, : parts.rank] @ widen
+            dof, noise_scale = min(dof, group_dof), max(scale * math.sqrt(total), math.sqrt(floor))
+        cost = guess.cost + noises.CHARGE[fit.kind] + parameters_cost(k, n)
+        if guess.hypothesis is None:
+            cost += guess.template.contortion(fit.values, self.sample.x[:: 1 + len(self.sample) // 512])
+        z = residual / math.sqrt(likeliest)
+        trace = takeuchi_trace(
+            parts.basis, z, self._curvature(guess, fit, parts, residual, scale), fit.kind != "given"
+        )
+        criteria = {"description_length": misfit + cost}
+        criteria |= information_criteria(likelihood, k + noises.N_PARAMETERS[fit.kind], trace, n)
+        if not (math.isfinite(criteria["description_length"]) and np.isfinite(root).all()):
+            return None
+        # A parameter is loose if others can stand in for it and its error is as large as itself.
+        errors = np.hypot.reduce(root, axis=1, initial=0.0)
+        entangled = parts.inflation > 30
+        return Model(
+            template=guess.template,
+            values=fit.values,
+            cost=guess.cost,
+            hypothesis=guess.hypothesis,
+            bounds=guess.bounds,
+            root=root,
+            determined=tuple(
+                (np.array(parts.determined, bool) & ~(entangled & (errors > np.abs(fit.values)))).tolist()
+            ),
+            noise=replace(self._noise(fit, noise_scale, prediction), between=float(between)),
+            dof=dof,
+            n_rows=n,
+            rss=float(((data.y - prediction) ** 2).sum()),
+            misfit_nats=misfit,
+            criteria=criteria,
+            score=criteria[self.criterion] / (1 if self.criterion == "description_length" else 2),
+        )
+
+    def _noise(self, fit: _Fit, scale: float, prediction: Floats) -> Noise:
+        if self.data.sigma is not None:
+            given = noises.describing(self.data.sigma, prediction)
+            return Noise("given", given.constant * scale, given.relative * scale)
+        if fit.kind == "constant":
+            return Noise(fit.kind, scale * self.unit, 0.0)
+        return Noise(fit.kind, 0.0 if fit.kind == "lognormal" else scale * fit.bend, scale)
+
+    def _curvature(
+        self, guess: Guess, fit: _Fit, parts: Decomposition, residual: Floats, scale: float
+    ) -> Floats:
+        """Σ residual · ∇²prediction, in coordinates where JᵀJ is the identity. It fades as rows grow."""
+        directions = parts.root[:, : parts.rank]
+        curvature = np.zeros((parts.rank, parts.rank))
+        if self.sample is not self.data:
+            return curvature
+        _, slope = self._residuals(self.data, fit, guess.template.value(fit.values, self.data.x))
+        here, step = residual @ parts.basis, 1e-4 * scale
+        for row, direction in zip(curvature, directions.T, strict=True):
+            prediction, jacobian = guess.template.linearise(fit.values + step * direction, self.data.x)
+            weights = 1 / prediction if fit.kind == "lognormal" else slope
+            row[:] = ((residual * weights) @ jacobian @ directions - here) / step
+        return curvature
+
+
+def set_aside(fitter: Fitter, model: Model) -> tuple[Fitter, Model, list[int]]:
+    """The fit without its gross outliers, and their rows."""
+    data, rows = fitter.data, np.arange(len(fitter.data))
+    for _ in range(3):
+        kept = fitter.data
+        prediction = model.value(kept.x)
+        std = model.noise.std(prediction) if kept.sigma is None else kept.sigma
+        found = suspects(kept.x, model.noise.residual(kept.y, prediction) / std)
+        if not found or len(data) - len(rows) + len(found) > 1 + len(data) // 40:
+            break
+        trimmed = Fitter(kept.take(np.delete(np.arange(len(kept)), found)), fitter.setting, fitter.criterion)
+        refitted = trimmed.explore(model, 0)
+        if refitted is None or len(trimmed.data) - len(model.values) < 8:
+            break
+        if refitted.misfit_nats + len(found) * outlier_cost(data.y) >= model.misfit_nats:
+            break
+        fitter, model, rows = trimmed, refitted, np.delete(rows, found)
+    return fitter, model, np.delete(np.arange(len(data)), rows).tolist()

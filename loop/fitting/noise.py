@@ -1,0 +1,93 @@
+"""How measurements scatter about a law, and learning that from residuals."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from loop.fitting.measurements import Floats
+
+# Nats that each kind has to gain over constant noise.
+CHARGE = {"constant": 0.0, "given": 0.0, "relative": 1.0, "lognormal": 1.0, "mixed": 3.0}
+N_PARAMETERS = {"constant": 1, "given": 0, "relative": 1, "lognormal": 1, "mixed": 2}
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Variance constant² + (relative · prediction)². If lognormal, `relative` is the spread of ln y.
+
+    With sigmas given by the user, the two describe those sigmas, to foresee a new measurement's.
+    """
+
+    kind: str
+    constant: float
+    relative: float
+    between: float = 0.0  # the share of the variance that is common to a group
+
+    def std(self, prediction: Floats) -> Floats:
+        return np.hypot(self.constant, self.relative * np.asarray(prediction))
+
+    def residual(self, y: Floats, prediction: Floats) -> Floats:
+        """Normal with standard deviation std(prediction), where the model is true."""
+        if self.kind != "lognormal":
+            return y - prediction
+        with np.errstate(all="ignore"):
+            return prediction * np.log(np.maximum(y / prediction, 1e-300))
+
+    def describe(self) -> str:
+        constant, relative = f"±{self.constant:.3g}", f"±{100 * self.relative:.3g}%"
+        if self.kind == "given":
+            return "as given"
+        if self.kind == "lognormal":
+            return f"log-normal, ±{self.relative:.3g} in the logarithm"
+        return {"constant": constant, "relative": relative}.get(self.kind, f"{constant} and {relative}")
+
+
+def rounding_of(y: Floats) -> float:
+    """The standard deviation that the finest digit of the readings implies."""
+    sizes = np.abs(y[y != 0][:2000])
+    if not len(sizes):
+        return 0.0
+    top = math.floor(math.log10(sizes.min()))
+    for digit in 10.0 ** np.arange(top, max(top - 12, -300), -1):
+        with np.errstate(over="ignore", invalid="ignore"):
+            counts = sizes / digit
+            if (np.abs(counts - np.round(counts)) <= 1e-14 * counts).all():
+                return float(digit) / math.sqrt(12)
+    return 0.0
+
+
+def bends_for(y: Floats, count: int) -> Floats:
+    """Ratios a / b worth trying in a variance a² + (b·f)², from nearly constant to purely relative."""
+    sizes = np.abs(y[y != 0])
+    if not len(sizes):
+        return np.ones(1)
+    low, high = sizes.min(), sizes.max()
+    steps = min(count, 2 + int(math.log(high / low)))
+    return np.append(np.geomspace(high / 2, max(low, high * 1e-100) / 2, steps), low / 30)
+
+
+def restricted_misfits(prediction: Floats, residual: Floats, basis: Floats, bends: Floats) -> Floats:
+    """For each bend, the restricted (REML) negative log likelihood of a linearised fit.
+
+    Unlike the plain likelihood, it gives no credit for rows that a fit can pass through exactly.
+    `basis` (n_rows, n_parameters) spans the Jacobian.
+    """
+    n, k = basis.shape
+    weights = 1 / np.hypot(1.0, prediction / bends[:, None])
+    weights /= np.exp(np.log(weights).mean(axis=1, keepdims=True))
+    stacked = np.column_stack([basis, residual / (np.abs(residual).max() or 1.0)])
+    diagonal = np.abs(np.diagonal(np.linalg.qr(weights[:, :, None] * stacked, mode="r"), axis1=1, axis2=2))
+    logs = np.log(np.maximum(diagonal, 1e-300))
+    return logs[:, :k].sum(axis=1) + (n - k) * logs[:, -1]
+
+
+def describing(sigma: Floats, prediction: Floats) -> Noise:
+    """The noise that best matches the user's sigmas."""
+    bends = np.append(np.inf, bends_for(prediction, 10))[:, None]
+    gaps = np.log(sigma[:5000]) - np.log(np.hypot(1.0, prediction[:5000] / bends))
+    best = int(np.argmin(gaps.std(axis=1) + 1e-9 * np.arange(len(bends))))
+    scale = math.exp(gaps[best].mean() + gaps[best].var())
+    return Noise("given", scale, scale / float(bends[best, 0]))

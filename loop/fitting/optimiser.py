@@ -1,0 +1,104 @@
+"""Least squares for one equation: Levenberg-Marquardt from a start, and a particle swarm for better starts."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from loop.equations.equation import Equation
+from loop.fitting.least_squares import descend_each, make_target
+from loop.fitting.measurements import Floats
+
+SWARM_ROWS = 120
+# Clerc and Kennedy's constriction coefficients.
+INERTIA, PULL = 0.7298, 1.4962
+
+
+class _Landscape:
+    def __init__(
+        self,
+        equation: Equation,
+        x: Floats,
+        y: Floats,
+        weights: Floats | float,
+        bend: float,
+        bounds: Floats | None,
+    ) -> None:
+        self.equation, self.bend = equation, float(bend)
+        self.x, self.target = np.array(x.T, float, order="C"), make_target(y, weights, bend)
+        k = len(equation.parameters)
+        self.bounds = np.array([[-math.inf] * k, [math.inf] * k] if bounds is None else bounds, float)
+
+    def descend(self, starts: Floats, iterations: int, tolerance: float) -> tuple[Floats, Floats]:
+        operands = self.equation.operands(np.clip(starts, *self.bounds))
+        losses = descend_each(
+            self.equation.code, operands, self.x, self.target, self.bend, self.bounds, iterations, tolerance
+        )
+        return operands[:, : starts.shape[1]], losses
+
+
+def minimise(
+    equation: Equation,
+    start: Floats,
+    x: Floats,
+    y: Floats,
+    weights: Floats | float,
+    bend: float = math.inf,
+    bounds: Floats | None = None,
+    tolerance: float = 1e-13,
+) -> tuple[Floats, float]:
+    """The nearest optimum and its loss, which is infinite if the equation is undefined at the start."""
+    iterations = 60 if tolerance > 1e-8 else 600
+    values, losses = _Landscape(equation, x, y, weights, bend, bounds).descend(
+        start[None], iterations, tolerance
+    )
+    return values[0], float(losses[0])
+
+
+def swarm(
+    equation: Equation,
+    start: Floats,
+    x: Floats,
+    y: Floats,
+    weights: Floats,
+    bend: float,
+    bounds: Floats | None,
+    rng: np.random.Generator,
+    *,
+    blind: bool,
+) -> Floats:
+    """The best values that a particle swarm finds on a sample of the rows, each particle polished a little.
+
+    Particles fly in asinh(value / start), which spans both signs and many decades. `blind` says
+    that the start may be far off, even in its units: the swarm is then larger and spread wider.
+    """
+    rows = rng.permutation(len(y))[: SWARM_ROWS + 10 * len(start)]
+    landscape = _Landscape(equation, x[rows], y[rows], weights[rows], bend, bounds)
+    particles, rounds = (120, 10) if blind else (12, 4)
+    shape = (particles, len(start))
+    scale = np.where(start == 0, 1.0, np.abs(start)) / (1e3 if blind else 3)
+    spread = rng.choice([0.3, 1.0, 2.5, 5.0] if blind else [0.3, 1.0], (particles, 1))
+    signs = np.where(rng.random(shape) < 0.2, -1.0, 1.0)
+    values = np.where(start == 0, 1.0, start) * signs * np.exp(spread * rng.normal(size=shape))
+    if blind:
+        # A constant is often about as large as a variable or the target, or as one over it.
+        sizes = np.abs(np.column_stack([x, y])).mean(axis=0)
+        guesses = rng.choice(np.append(sizes[sizes > 0], 1.0), shape) ** rng.choice([-1.0, 1.0], shape)
+        values[::2] = (signs * guesses * np.exp(rng.normal(size=shape)))[::2]
+    values[0] = start
+    velocity, best, best_losses = np.zeros(shape), values.copy(), np.full(particles, math.inf)
+    for _ in range(rounds):
+        values, losses = landscape.descend(np.nan_to_num(values), 4, 1e-3)
+        better = losses < best_losses
+        best[better], best_losses[better] = values[better], losses[better]
+        here, own = np.arcsinh(values / scale), np.arcsinh(best / scale)
+        # Each follows the best of its neighbours on a ring, which keeps several basins alive.
+        ring = (np.arange(particles)[:, None] + np.arange(-2, 3)) % particles
+        leaders = own[ring[np.arange(particles), best_losses[ring].argmin(axis=1)]]
+        velocity = INERTIA * velocity + PULL * (
+            rng.random(shape) * (own - here) + rng.random(shape) * (leaders - here)
+        )
+        values = scale * np.sinh(np.clip(here + velocity, -300, 300))
+    values, losses = landscape.descend(best[np.argsort(best_losses)[: particles // 10]], 200, 1e-9)
+    return values[losses.argmin()]

@@ -1,0 +1,41 @@
+"""Gross outliers: lone rows that are cheaper to describe as slips than to explain."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from loop.fitting.measurements import Floats
+
+MIN_ROWS = 14  # with fewer, a slip cannot be told from a wrong form
+SURPRISE = 6.0  # nats, beyond saying which row it is and what it reads
+WILD, ODD = 7.0, 4.0  # in robust standard deviations
+
+
+def outlier_cost(y: Floats) -> float:
+    """Nats to describe one row as anywhere in the target's span."""
+    return math.log(float(np.ptp(y)) or 1.0) + math.log(len(y)) + SURPRISE
+
+
+def suspects(x: Floats, residuals: Floats) -> list[int]:
+    """Rows worth trying to leave out, worst first: at most one in 40, given evenly scaled residuals.
+
+    A row whose nearest neighbour strays the same way is part of a feature, not a slip.
+    """
+    if len(x) < MIN_ROWS:
+        return []
+    residuals = np.nan_to_num(residuals - np.nanmedian(residuals), nan=0.0)
+    z = residuals / (1.4826 * np.median(np.abs(residuals)) or 1e-300)
+    worst = np.argsort(-np.abs(z))[: min(1 + len(x) // 40, 50)]
+    spans = np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1.0)
+    found = []
+    for rank, row in enumerate(worst):
+        if abs(z[row]) < (WILD if rank else ODD):
+            break
+        distances = (((x - x[row]) / spans) ** 2).sum(axis=1)
+        distances[row] = np.inf
+        neighbour = z[distances.argmin()] * np.sign(z[row])
+        if neighbour < max(ODD, 0.25 * abs(z[row])):
+            found.append(int(row))
+    return found

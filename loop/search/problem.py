@@ -1,0 +1,133 @@
+"""The rows that the search fits, under its present guess at their noise."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from loop.equations.conversion import settle, unpack
+from loop.equations.evaluator import evaluate
+from loop.equations.form import Sum
+from loop.fitting.least_squares import WEIGHT, make_target
+from loop.fitting.measurements import Floats, Indices
+from loop.fitting.outliers import outlier_cost
+from loop.fitting.patterns import pattern_strength
+from loop.fitting.scores import gaussian_misfit, parameter_cost, parameters_cost
+from loop.search.cost import form_cost
+from loop.search.screening import screen
+from loop.search.snapping import snap
+
+MAX_PARAMETERS = 40
+NOTHING = np.empty(0)
+
+
+class Candidate(NamedTuple):
+    """A fitted form, small enough to send between processes."""
+
+    score: float  # misfit + cost
+    cost: float  # nats for the form and its parameters
+    loss: float
+    size: int
+    code: bytes
+    values: tuple[float, ...]
+    family: tuple[int, ...]  # the functions and brackets that it is made of
+
+    @property
+    def form(self) -> Sum:
+        return unpack(self.code, self.values)
+
+
+@dataclass(eq=False)
+class Problem:
+    x: Floats  # (n_columns, n_rows), in an order such that the first few rows stand for all
+    y: Floats
+    sigma: Floats | None
+    n_variables: int
+    rounding: float  # the standard deviation that the readings' last digit implies
+    neighbours: Indices  # (n_rows, n_orders) see patterns
+    bend: float = math.inf  # see least_squares
+    ignored: tuple[int, ...] = ()  # outliers
+
+    def __post_init__(self) -> None:
+        self.work = 0.0  # in row-instructions, which stand in for time
+        self._normal = np.empty((MAX_PARAMETERS, MAX_PARAMETERS))
+
+    def viewed(self, **changes: object) -> Problem:
+        return replace(self, **changes)  # type: ignore[arg-type]
+
+    @cached_property
+    def target(self) -> Floats:
+        target = make_target(self.y, 1.0 if self.sigma is None else 1 / self.sigma, self.bend)
+        target[WEIGHT, list(self.ignored)] = 0.0
+        return target
+
+    @cached_property
+    def n_rows(self) -> int:
+        return len(self.y) - len(self.ignored)
+
+    @cached_property
+    def _baseline(self) -> tuple[float, float]:
+        """What makes misfits comparable between guesses at the noise, and the least variance."""
+        slope = self.target[WEIGHT] / (1.0 if math.isinf(self.bend) else np.hypot(self.bend, self.y))
+        slope = slope[slope > 0]
+        nats = -np.log(slope).sum() + len(self.ignored) * outlier_cost(self.y)
+        if self.sigma is not None:
+            return nats, 1.0
+        # Relative noise has a parameter more to choose, and a mixture two.
+        nats += 0.0 if math.isinf(self.bend) else 1.0 if self.bend < np.abs(self.y).min() else 2.5
+        return nats, max((self.rounding * slope.max()) ** 2, 1e-24 * np.mean((self.target[1]) ** 2), 1e-200)
+
+    def misfit(self, loss: float) -> float:
+        return gaussian_misfit(loss, self.n_rows, self._baseline[1]) + self._baseline[0]
+
+    def loss_for(self, nats: float, loss: float) -> float:
+        """The loss that is this many nats worse than another."""
+        return max(loss, self.n_rows * self._baseline[1]) * math.exp(min(2 * nats / self.n_rows, 50))
+
+    def fit(
+        self, form: Sum, known: Floats = NOTHING, goal: float = math.inf, starts: int = 0, seed: int = 0
+    ) -> Candidate | None:
+        """None if the form is undefined on the rows, or its loss stays above `goal`."""
+        k = len(form.values)
+        if k > min(self.n_rows - 2, MAX_PARAMETERS) and k > 1:
+            return None
+        values = np.array(form.values)
+        loss, contortion, work = screen(
+            form.code, values, known, self.x, self.target, self.bend, goal, starts, seed, self._normal
+        )
+        self.work += work
+        if loss == math.inf:
+            return None
+        cost = form_cost(form, self.n_variables, parameter_cost(self.n_rows))
+        cost += contortion + parameters_cost(k, self.n_rows)
+        family = tuple(sorted(factor.kind for factor in form.factors() if factor.kind))
+        return Candidate(
+            self.misfit(loss) + cost, cost, loss, form.size, form.code, tuple(values.tolist()), family
+        )
+
+    def snapped(self, fitted: Candidate, boldness: float = 1.0, most: int = MAX_PARAMETERS) -> Sum | None:
+        """The candidate that was fitted last, with the constants that it can spare fixed."""
+        values = np.array(fitted.values)
+        variance = max(fitted.loss / max(self.n_rows - len(values), 1), self._baseline[1]) * boldness
+        if not snap(fitted.code, values, self._normal, variance, parameter_cost(self.n_rows), most):
+            return None
+        return settle(unpack(fitted.code, values.tolist()))
+
+    def predict(self, candidate: Candidate) -> Floats:
+        out = np.empty(len(self.y))
+        evaluate(candidate.code, np.array(candidate.values), self.x.T.copy(), out, np.empty((len(out), 0)))
+        return out
+
+    def residuals(self, candidate: Candidate) -> Floats:
+        """Evened and weighted, for every row, the ignored ones too."""
+        difference = self.target[1] - make_target(self.predict(candidate), 1.0, self.bend)[1]
+        return difference if self.sigma is None else difference / self.sigma
+
+    def pattern(self, candidate: Candidate) -> float:
+        residuals = self.residuals(candidate)
+        residuals[list(self.ignored)] = 0.0
+        return pattern_strength(residuals, self.neighbours)
