@@ -326,6 +326,7 @@ _HOMES = {
     )
     for key in section.model_fields
 }
+_LEAST = "A spec needs a name, a [target] with its name, and at least one [variables.NAME]"
 _EXPECTED = {
     "model_type": "a section with keys of its own",
     "dict_type": "a section with keys of its own",
@@ -385,7 +386,8 @@ def _explain(error: Mapping[str, Any]) -> str:
     place = "".join(steps).removeprefix(".").removesuffix(".[key]")
     kind, given = error["type"], reprlib.repr(error["input"])
     if kind == "missing":
-        return f"{place} is missing. A spec needs name, [target] with its name, and a [variables.NAME]."
+        least = "Each needs a name and an equation" if place.startswith("hypotheses") else _LEAST
+        return f"{place} is missing. {least}."
     if kind == "value_error":
         cause = str(error["ctx"]["error"])
     elif place == "hypotheses" and kind == "tuple_type":

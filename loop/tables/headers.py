@@ -119,9 +119,8 @@ def _closeness(cell: str, column: Column, others: set[str]) -> tuple[int, str | 
     if cell == column.header:
         return 0, None
     names = [column.header]
-    if not column.key.startswith("<"):
-        names += [column.key, _stem(column.header)]
     if column.unit:
+        names += [name for name, unit in name_and_unit(column.header) if unit == column.unit]
         names.append(column.header + column.unit)  # As in time_s.
     for order, name in enumerate(names):
         wanted = _spellings(name)[0][0]
@@ -130,7 +129,7 @@ def _closeness(cell: str, column: Column, others: set[str]) -> tuple[int, str | 
                 is_ratio = unit in others and unit != column.unit and cell.endswith(unit or "")
                 if wanted and spell(spelling) == spell(wanted) and not is_ratio:
                     return 1 + 4 * order + 2 * case + (unit is not None), unit
-    return None
+    return (100, None) if cell == column.key else None  # As in the points of a request.
 
 
 def match_header(cells: Sequence[str], columns: tuple[Column, ...]) -> Header:

@@ -18,6 +18,7 @@ MAX_TABLES = 1_000
 MAX_UNIT_ROWS = 3
 
 _SPREADSHEET_ERROR = r"#(?:[A-ZÀ-Ü/0]+[!?]|N/?[AVD]\b|#+$)"
+_NEAR_NUMBER = r"[-+<>≤≥]?\s?[.,]?\d"
 _UNIT = re.compile(r"[\[(].*[\])]|(?:1 ?/|10[\^⁻¹²³⁴-⁹]|1e|[^\d<>≤≥#~=+.,-]).{0,40}(?<![ .,]\d)|-*")
 
 
@@ -86,15 +87,15 @@ class Table:
         wordy = body[~has_number]
         filled = sum(~is_empty(wordy[position]) for position in self.numeric)
         # One cell of words is a remark. Several, or one that holds a number, are a row to be refused.
-        broken = (filled > 1) | wordy[self.numeric].apply(lambda c: c.str.match(r"[-+<>≤≥]?\s?[.,]?\d")).all(
-            axis=1
+        broken = (filled > 1) | (
+            sum(wordy[i].str.match(_NEAR_NUMBER) for i in self.numeric) == len(self.numeric)
         )
         if self.grid.headed:
             broken = filled > 0
-        elif self.grid.separator == " ":
-            broken &= self.grid.widths[wordy.index] == len(self.header.cells)  # type: ignore[index]
+        elif self.grid.separator == " " and self.grid.widths is not None:
+            broken &= self.grid.widths[wordy.index] == self.grid.widths[self.line]
         captions = body[0].str.endswith(":")  # As in "Points:;60", above the next table.
-        captions &= not captions[has_number].all()
+        captions &= not (self.grid.headed or 1 < captions.sum() >= has_number.sum())
         units = body.index.isin(self.unit_rows.index)
         kept = (has_number | broken.reindex(body.index, fill_value=False)) & ~captions & ~units
         kept &= ~self._comments
@@ -118,7 +119,7 @@ class Table:
         # Labels and remarks are often left off the end of a line, but a number is missed.
         short = (widths <= last) & (widths > max(self.numeric))
         if self.grid.separator == " ":
-            wrong |= (widths < expected) & (widths >= len(self.numeric) - 1) & (widths != max(self.numeric))
+            wrong |= short
         elif short.any() and is_number(rows[last][widths > last]).all():
             wrong |= short & (widths > last).any()
         if wrong.any():

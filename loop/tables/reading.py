@@ -9,7 +9,7 @@ from loop.equations.conditions import Condition
 from loop.errors import TableError
 from loop.spec import Spec
 from loop.tables.grid import quote
-from loop.tables.headers import GROUP, ID, LABELS, RUN, SIGMA, columns_of, name_and_unit
+from loop.tables.headers import GROUP, ID, LABELS, RUN, SIGMA, columns_of
 from loop.tables.layout import Table
 from loop.tables.numbers import NumberReader, is_empty
 from loop.tables.summaries import find_summaries
@@ -33,14 +33,8 @@ class Reading:
     def rows(self, where: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The columns that the campaign uses, by their keys, and the others. Both are indexed by line."""
         self._check_columns()
-        used = pd.DataFrame(
-            {
-                key: self._numbers.read(self._text(key), self._header(key), self._units(key)[0])
-                for key in self._positions
-                if key not in LABELS
-            }
-        )
-        used = self._converted(self._measured(used))
+        used = pd.DataFrame({key: self._read(key) for key in self._positions if key not in LABELS})
+        used = self._converted(self._measured(used, where))
         for name, entry in self._spec.variables.items():
             if name not in used:
                 used[name] = entry.default
@@ -57,6 +51,10 @@ class Reading:
             taken.append(self._positions[RUN])
         names = {position: name for name, position in self._names().items() if position not in taken}
         return used, self._cells[list(names)].rename(columns=names)
+
+    def _read(self, key: str) -> pd.Series:
+        stated, wanted = self._units(key)
+        return self._numbers.read(self._text(key), self._header(key), stated or wanted)
 
     def _text(self, key: str) -> pd.Series:
         return self._cells[self._positions[key]]
@@ -85,12 +83,11 @@ class Reading:
             place = self._grid.source if self._grid.headed else self._grid.place(self.table.line)
             raise self.table.header.refusal(place, missing)
 
-    def _measured(self, used: pd.DataFrame) -> pd.DataFrame:
+    def _measured(self, used: pd.DataFrame, where: str | None) -> pd.DataFrame:
         """Without totals and means, and without the rows that have no target yet."""
         keys = [key for key in used if key != SIGMA]
-        summaries = find_summaries(
-            self._grid, self._cells, used[keys], [self._positions[key] for key in keys]
-        )
+        positions = [self._positions[key] for key in keys]
+        summaries = find_summaries(self._grid, self._cells, used[keys].to_numpy(), positions, where)
         if len(summaries):
             self._note(
                 f"has a total, mean or the like on {self._grid.name_lines(summaries)}, which was left out"
@@ -109,12 +106,8 @@ class Reading:
         if key == SIGMA and not wanted and self._target in self._positions:
             stated, wanted = self._units(self._target)
             wanted = wanted or stated
-        elif not wanted and not match.literal:
-            wanted = next(name_and_unit(column.header), (None, None))[1]
-        above, below = (
-            match.unit if (match.unit or "").strip("-") else None,
-            self.table.unit_below(match.position),
-        )
+        above = match.unit if (match.unit or "").strip("-") else None
+        below = self.table.unit_below(match.position)
         if above and below and not same_spelling(above, below) and convertible(above, below):
             raise TableError(
                 f"{self._grid.place(self.table.line, self._header(key))}: the header says {quote(above)}, "
@@ -122,6 +115,8 @@ class Reading:
             )
         if above and match.literal and not (key == SIGMA and above == "%"):
             is_unit = wanted and (same_spelling(above, wanted) or convertible(above, wanted))
+            if wanted and not (is_unit or below):
+                self._note(f"has {quote(column.header)}, which was taken to be in {wanted} already")
             above = above if is_unit else None
         return below or above, wanted
 

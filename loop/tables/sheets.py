@@ -57,14 +57,17 @@ def _inert(cells: pd.Series) -> pd.Series:
 
 def _check_nothing_is_lost(path: Path, spec: Spec, labels: Sequence[str]) -> None:
     """Results for runs that are still to do have not been ingested, and may exist nowhere else."""
-    try:
-        earlier = read_rows(path, spec, with_target=False) if path.is_file() else None
-    except TableError:
+    if not path.is_file() or not path.stat().st_size:
         return
-    if earlier and earlier.runs is not None and spec.target.name in earlier.values:
-        filled = set(earlier.runs[earlier.values[spec.target.name].notna()]) & set(labels)
-        if filled:
-            raise TableError(
-                f"{path} holds a result for run {min(filled)} that has not been ingested. "
-                "Ingest the sheet first, or write the new one under another name."
-            )
+    try:
+        earlier = read_rows(path, spec)
+    except TableError as error:
+        raise TableError(
+            f"{path} exists and may hold results, but cannot be read. Remove it, or write the sheet "
+            f"under another name. ({error})"
+        ) from None
+    if earlier.runs is not None and (filled := set(earlier.runs) & set(labels)):
+        raise TableError(
+            f"{path} holds a result for run {min(filled)} that has not been ingested. "
+            "Ingest the sheet first, or write the new one under another name."
+        )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -9,93 +11,119 @@ from numpy.typing import NDArray
 from loop.errors import TableError
 from loop.fitting.measurements import Floats
 from loop.tables.grid import Grid, quote
-from loop.tables.numbers import is_empty
+from loop.tables.numbers import is_empty, is_number
 
-_TOTALS = (
-    "(?:grand |sub-? ?|overall )?totals?|totale|totaal|totaux|sums?|summe|somme|suma|somma|gesamt|"
-    "gesamtergebnis|Σ|∑|合计|合計|итого|means?|averages?|avg|mittelwert|durchschnitt|moyenne|media|média|"
-    "promedio|gemiddelde|ø|平均|среднее"
+Mask = NDArray[np.bool_]
+
+ROUNDING = 5e-3  # how far a displayed total may be from the true one, as a share of it
+
+_TOTAL = (
+    "(?:grand |sub-? ?)?totals?|totale|totaal|totaux|sums?|summe|somme|suma|somma|gesamt(?:ergebnis)?|Σ|∑|"
+    "合计|合計|итого|means?|averages?|avg|mittelwert|durchschnitt|moyenne|média|promedio|gemiddelde|平均|среднее"
 )
-_STATISTICS = (
-    r"median|min(?:imum)?|max(?:imum)?|count|n|s\.?d|std|st(?:d|andard)?\.? ?(?:dev(?:iation)?|err(?:or)?)|"
-    r"sem?|r?sd|%? ?rsd|cv|var(?:iance)?|range|stabw|standardabweichung|écart[- ]type|[257][05]%"
+_STATISTIC = (
+    r"median|min(?:imum)?|max(?:imum)?|count|n|s\.d|(?:% ?)?r?sd|std|sem?|cv|var(?:iance)?|range|stabw|"
+    r"st(?:d|andard)?\.? ?(?:dev(?:iation)?|err(?:or)?)|standardabweichung|écart[- ]type|25%|50%|75%"
 )
-_END = r"\.?(?: values?| of .*| all)?\s*(?:\(.*\))?\s*[:=]?"
-_MAX_LABELLED = 2_000  # With more, the word is a category of the data.
+_END = r"\.?\s*(?:\(.*\))?\s*[:=]?"
+_TOTAL_LABEL = rf"(?i)(?:\w+ ){{0,2}}(?:{_TOTAL})(?: of .*| \w+)?{_END}"
+_ANY_LABEL = rf"{_TOTAL_LABEL}|(?:{_STATISTIC}){_END}"
 
 
-def find_summaries(grid: Grid, cells: pd.DataFrame, values: pd.DataFrame, numeric: list[int]) -> pd.Index:
-    """The lines that sum up others. `values` are the numbers at the positions `numeric`, the target last.
+def find_summaries(
+    grid: Grid, cells: pd.DataFrame, values: Floats, positions: list[int], where: str | None
+) -> pd.Index:
+    """The lines that sum up others. `values` are the numbers in the columns at `positions`, the target last.
 
-    A row is left out only where its label and its numbers agree; one that may be either is refused.
+    A complete row is left out only if its label and its numbers agree, and refused if they do not.
+    A label that `where` quotes is left for that condition to decide.
     """
-    incomplete = ~np.isfinite(values).all(axis=1)
-    totals, statistics = (pd.Series("", cells.index, dtype="str") for _ in range(2))
-    for position, column in cells.items():
-        words = column[incomplete] if position in numeric else column
-        for labels, pattern in ((totals, rf"(?:\w+ )?(?:{_TOTALS})(?: \w+)?"), (statistics, _STATISTICS)):
-            found = words[words.str.fullmatch(f"(?i)(?:{pattern}){_END}")]
-            if 0 < len(found) <= _MAX_LABELLED and (
-                len(found) <= len(cells) / 2 or incomplete[found.index].all()
-            ):
-                labels[found.index] = found
-    labelled = (totals != "") | (statistics != "")
-    summary = labelled & ~np.isfinite(values.iloc[:, : max(len(numeric) - 1, 1)]).all(axis=1)
-    summary &= (totals != "") | cells[numeric].eq(statistics, axis=0).any(axis=1) | (cells[0] == statistics)
-    trailing = labelled[::-1].cummin()[::-1].astype(bool)
-    numbers, plain = values.to_numpy(), (~labelled & ~incomplete).to_numpy()
-    start = 0
-    for row in np.flatnonzero(totals != ""):
-        line = cells.index[row]
-        if not summary[line] and not incomplete[line]:
-            blocks = [numbers[first:row][plain[first:row]] for first in (0, start)]
-            agrees = np.any([_agrees(numbers[row], block, 5e-3) for block in blocks], axis=(0, 1))
-            leading = next(cell for cell in cells.loc[line] if cell) == totals[line]
-            alone = leading or (trailing[line] and (totals == totals[line]).sum() == 1)
-            if agrees.all() or (alone and agrees[-1]):
-                summary[line] = True
-            elif alone:
-                raise TableError(
-                    f"{grid.place(line)} is labelled {quote(totals[line])}, but is not the sum or mean of the "
-                    "rows above. Remove it if it is a summary, or change the label if it is a measurement."
-                )
-        if summary[line] and row + 1 < len(cells) and plain[row + 1]:
-            start = row + 1
-    # Max may be a person and SD a site, so these count only beside a total or a mean.
-    summary |= labelled & summary.groupby((~labelled).cumsum()).transform("any")
-    if not grid.headed and not incomplete[~summary].tail(1).all():
-        _check_last_row(grid, cells[~summary & ~incomplete], numbers[~summary & ~incomplete], statistics)
+    finite = np.isfinite(values)
+    complete = finite.all(axis=1)
+    labels, prominent = _labels(cells, positions, complete, where or "")
+    labelled = (labels != "").to_numpy()
+    summary = np.zeros(len(cells), dtype=bool)
+    if labelled.any():
+        total = labels.str.fullmatch(_TOTAL_LABEL).to_numpy()
+        agrees = _sums_up(values, complete & ~labelled, labelled)
+        prominent = prominent | (_to_the_end(labelled) & ~labels.duplicated(keep=False).to_numpy())
+        lacks_setting = ~finite[:, : max(len(positions) - 1, 1)].all(axis=1)
+        summary = total & (agrees.all(axis=1) | (prominent & (agrees[:, -1] | ~complete)))
+        summary |= lacks_setting & (total | prominent)
+        # Max may be a person and SD a site, so these count only beside a total or a mean.
+        block = np.cumsum(~labelled)
+        once = ~pd.DataFrame({"block": block, "label": labels}).duplicated(keep=False).to_numpy()
+        summary |= labelled & once & np.isin(block, block[summary & total])
+        plainly = labels.str.fullmatch(rf"(?i)(?:mean|avg|total|sum|median|std|st\w*\.? ?dev\w*){_END}")
+        if (doubtful := ~summary & complete & ((total & prominent) | plainly.to_numpy())).any():
+            label = labels.iloc[doubtful.argmax()]
+            raise TableError(
+                f"{grid.place(cells.index[doubtful.argmax()])} is labelled {quote(label)}, but is not the sum "
+                "or mean of the rows above. Remove it if it is a summary, and change the label if it is a "
+                f'measurement; or choose with --where, as in "COLUMN != {quote(label)}".'
+            )
+    if not grid.headed and complete[~summary][-1:].all():
+        _check_last_row(grid, cells[complete & ~summary], values[complete & ~summary])
     return cells.index[summary]
 
 
-def _agrees(row: Floats, above: Floats, tolerance: float) -> NDArray[np.bool_]:
-    """Whether each value is the sum (first row) or the mean (second row) of the column above it."""
-    if len(above) < 2:
-        return np.zeros((2, len(row)), dtype=bool)
-    with np.errstate(over="ignore", invalid="ignore"):
-        return np.isclose(row, [above.sum(axis=0), above.mean(axis=0)], rtol=tolerance, atol=0)
+def _labels(cells: pd.DataFrame, positions: list[int], complete: Mask, where: str) -> tuple[pd.Series, Mask]:
+    """Each row's label or "", and whether it stands where no category would: first, or among numbers."""
+    labels, prominent = pd.Series("", cells.index, dtype="str"), np.zeros(len(cells), dtype=bool)
+    for position in cells:
+        column = cells[position]
+        words = column[~complete] if position in positions else column
+        found = words[words.str.fullmatch(_ANY_LABEL)]
+        found = found[~found.isin(re.findall(r"""['"]([^'"]*)['"]""", where))]
+        # In a table of means, the word is on most rows.
+        if found.empty or (position not in positions and _is_category(found, len(cells))):
+            continue
+        here = cells.index.isin(found.index)
+        labels[here] = found
+        among_numbers = is_number(column[~here].head(100)).any()
+        prominent[here] = among_numbers | (cells.loc[here, : position - 1] == "").all(axis=1).to_numpy()
+    return labels, prominent
 
 
-def _check_last_row(grid: Grid, cells: pd.DataFrame, numbers: Floats, statistics: pd.Series) -> None:
-    """Refuse a last row that sums up the others without saying Total or Mean."""
+def _is_category(found: pd.Series, n_rows: int) -> bool:
+    return len(found) == n_rows or found.value_counts().iloc[0] > n_rows / 2
+
+
+def _to_the_end(mask: Mask) -> Mask:
+    return np.logical_and.accumulate(mask[::-1])[::-1]
+
+
+def _sums_up(values: Floats, plain: Mask, labelled: Mask) -> Mask:
+    """Whether each value is the sum or mean of the plain rows above: all of them, or since the last labels."""
+    with np.errstate(all="ignore"):
+        running = np.where(plain[:, None], np.column_stack([values, plain]), 0).cumsum(axis=0)
+        block_starts = ~labelled & np.append(False, labelled[:-1])
+        start = np.maximum.accumulate(np.where(block_starts, np.arange(len(plain)), 0))
+        before = np.where(start[:, None] > 0, running[start - 1], 0)
+        agrees = np.zeros(values.shape, dtype=bool)
+        for above in (running, running - before):
+            sums, count = above[:, :-1], above[:, -1:]
+            for expected in (sums, sums / count):
+                agrees |= (count >= 2) & np.isclose(values, expected, rtol=ROUNDING, atol=0)
+    return agrees
+
+
+def _check_last_row(grid: Grid, cells: pd.DataFrame, values: Floats) -> None:
+    """Refuse a last row that is the sum or mean of the others, with no label or an unknown one."""
     if len(cells) < 4:
         return
-    line, last, above = cells.index[-1], numbers[-1], numbers[:-1]
-    label = statistics[line]
-    named = bool(label) and label == cells.iloc[-1, 0] and (statistics == label).sum() == 1 and len(label) > 3
+    third, second, line = cells.index[-3:]
+    last, above = values[-1], values[:-1]
     unnamed = any(is_empty(column).tolist() == [False] * 3 + [True] for _, column in cells.tail(4).items())
-    apart = unnamed or line - cells.index[-2] > cells.index[-2] - cells.index[-3]
-    is_sum, is_mean = _agrees(last, above, 5e-3 if apart else 1e-6)
-    # Short exact series (1, 2, 3, 6) and the centre point of a design do this by chance.
-    unlikely = apart or (len(above) >= 5 and len(last) > 1)
-    fresh = (above != last).all(axis=0).any() and (above != above[0]).any(axis=0).all()
-    scattered = np.linalg.matrix_rank(above - above[0], rtol=1e-9) == len(last)  # The law is not linear.
-    if named or (unlikely and fresh and (is_sum.all() or (is_mean.all() and (apart or scattered)))):
-        what = (
-            f"is labelled {quote(label)}"
-            if named
-            else f"is the {'sum' if is_sum.all() else 'mean'} of the rows above"
-        )
+    apart = unnamed or line - second > second - third
+    with np.errstate(all="ignore"):
+        expected = [above.sum(axis=0), above.mean(axis=0)]
+        is_sum, is_mean = np.isclose(last, expected, rtol=ROUNDING if apart else 1e-6, atol=0).all(axis=1)
+    # Short exact series (1, 2, 3, 6), and the centre point of a design on a linear law, do so by chance.
+    if not (is_sum or is_mean) or (above[:, -1] == last[-1]).all() or not (apart or len(above) >= 5):
+        return
+    if is_sum or apart or np.linalg.matrix_rank(above - above[0], rtol=1e-9) == len(last) > 1:
         raise TableError(
-            f"{grid.place(line)} {what}. Remove it if it is a summary, or move it up if it is a measurement."
+            f"{grid.place(line)} is the {'sum' if is_sum else 'mean'} of the rows above. "
+            "Remove it if it is a summary, or move it up if it is a measurement."
         )

@@ -32,7 +32,7 @@ def read_workbook(source: str, raw: bytes) -> list[Grid]:
 
 
 def _sheet_grid(source: str, book: CalamineWorkbook, name: str) -> Grid:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     check_size(source, *(sheet.end or (0, 0)))
     cells = pd.DataFrame(sheet.to_python(skip_empty_area=False), dtype=object)
     cells = pd.DataFrame({i: as_text(column) for i, column in cells.items()})

@@ -1,0 +1,370 @@
+import io
+import json
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loop.errors import EqloopError, TableError
+from loop.spec import load_spec
+from loop.tables import grid
+from loop.tables.rows import read_rows
+
+CLEAN = [[300.5, 0.125, 1234.5], [310.0, 0.25, 2.25], [320.25, 1.5, -3.5e-05]]
+FRAME = pd.DataFrame(CLEAN, columns=["T", "conc", "rate"])
+BODY = "300.5,0.125,1234.5\n310,0.25,2.25\n320.25,1.5,-3.5e-05\n"
+CSV = "T,conc,rate\n" + BODY
+GERMAN = CSV.replace(",", ";").replace(".", ",")
+SPACED = BODY.replace(",", "  ")
+
+
+def make_spec(target=None, variables=None, **more):
+    variables = variables or {"T": {"unit": "K"}, "conc": {}}
+    return load_spec(
+        {"name": "c", "target": {"name": "rate", **(target or {})}, "variables": variables, **more}
+    )
+
+
+SPEC = make_spec()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, spec=SPEC, **options):
+        path = tmp_path / "lab.txt"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_rows(path, spec, **options)
+
+    return read
+
+
+def labelled(*last_rows):
+    return (
+        "id,T,conc,rate\n"
+        + "".join(f"s{i},{row}\n" for i, row in enumerate(BODY.split()))
+        + "\n".join(last_rows)
+    )
+
+
+SAME = {
+    "tabs": CSV.replace(",", "\t"),
+    "semicolons": CSV.replace(",", ";"),
+    "decimal commas": GERMAN,
+    "decimal commas and tabs": GERMAN.replace(";", "\t"),
+    "quoted decimal commas": '"' + GERMAN.strip().replace(";", '","').replace("\n", '"\n"') + '"',
+    "thousands points": GERMAN.replace("1234", "1.234"),
+    "thousands spaces": GERMAN.replace("1234", "1\u202f234"),
+    "thousands commas": CSV.replace("1234.5", '"1,234.5"'),
+    "typeset minus, Fortran exponent": CSV.replace("-3.5e", "−3.5D"),
+    "utf-16": CSV.replace("T,", "T (K),").replace("\n", "\r\n").encode("utf-16"),
+    "byte order mark": CSV.encode("utf-8-sig"),
+    "windows text": ("Température à l'étuve\r\n" + GERMAN).encode("cp1252"),
+    "old Mac line ends": CSV.replace("\n", "\r"),
+    "case and spaces": " t , CONC,Rate \n" + BODY.replace(",", ", "),
+    "title that names the columns": 'Rate against T and conc\n"Bob\nOperator;3;4\n\n' + CSV,
+    "comments": "# T, conc, rate\n" + CSV.replace("310", '# 5" pipe\n#305,0.2,9\n\n,,\n310'),
+    "commented header": "# from the logger\n# T conc rate\n" + SPACED,
+    "commented units": "# T conc rate\n# K M 1/s\n" + SPACED,
+    "aligned, with a title": "rate vs T and conc\n\nT (K)  conc  rate [1/s]\n" + SPACED + "End of the file\n",
+    "units row": "T,conc,rate\nK,mol/L,1/s\n" + BODY,
+    "units in other units": "T [°C],conc,rate\n27.35,0.125,1234.5\n36.85,0.25,2.25\n47.1,1.5,-3.5e-05",
+    "units row in other units": "T,conc,rate\n(mK),-,\n3005e2,0.125,1234.5\n31e4,.25,2.25\n320250,1.5,-3.5e-5",
+    "unit after a slash": "T/K,conc,rate\n" + BODY,
+    "unit after an underscore": "T_K,conc,rate\n" + BODY,
+    "unit in the cells": CSV.replace("310", "310 K"),
+    "trailing separators": "T,conc,rate\n" + BODY.replace("\n", ",\n"),
+    "markdown": "```\n|T|conc|rate|\n|---|--:|---|\n"
+    + "".join(f"|{r}|\n" for r in BODY.replace(",", "|").split()),
+    "footer": CSV + "\nExported by LabSoft 2.1\n",
+    "samples named with #": labelled().replace("\ns", "\n#"),
+    "total in a setting's column": CSV + "Total,,1236.75\n",
+    "total of everything": labelled("Total,930.75,1.875,1236.75"),
+    "total without a target": labelled("Total,930.75,,"),
+    "block of statistics": labelled("", "Mean,310.3,0.625,412.2", "SD,9.9,0.76,712", "Max,320.25,1.5,1234.5"),
+    "subtotal": labelled().replace("s2", "Subtotal A,610.5,0.375,1236.75\ns2"),
+    "an operator named Max": labelled().replace("s2", "Max"),
+    "a quality called average": "T,conc,rate,quality\n" + BODY.replace("2.25", "2.25,average"),
+    "remarks left off": "T,conc,rate,note\n" + BODY.replace("2.25", '2.25,"average,\nor so"'),
+    "json rows": FRAME.to_json(orient="records"),
+    "json lines": FRAME.to_json(orient="records", lines=True),
+    "json columns": json.dumps(FRAME.to_dict("list")),
+    "json from pandas": FRAME.to_json(),
+    "json split": FRAME.to_json(orient="split"),
+    "json under a key": json.dumps({"by": "robot", "rows": FRAME.to_dict("records")}),
+    "parquet": FRAME.to_parquet(),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(read, name):
+    rows = read(SAME[name])
+    assert rows.values.to_numpy().tolist() == CLEAN
+    assert (list(rows.values), rows.skipped) == (["T", "conc", "rate"], 0)
+
+
+REFUSED = {
+    "": "is empty",
+    "T,conc,rate\n": "no rows",
+    "T,conc,rat\n1,2,3": r"line 1: there is no column 'rate' among.*Did you mean 'rat'",
+    "title\nT;cocn;rate\n1;2;3": r"line 2: there is no column 'conc'",
+    BODY: "there is no column",
+    "T,conc,rate,Rate,rate\n1,2,3,4,5": "columns 3 .* and 5 .* could both be rate",
+    "T,conc,rate (mean),rate (sd)\n1,2,3,4": "could both be rate",
+    "T,conc,rate/conc\n1,2,3": "no column 'rate'",
+    CSV + "1,2,<0.01": r"line 5, column 'rate': '<0.01' is a limit.*--where",
+    CSV + "1,2,#DIV/0!": r"line 5, column 'rate': '#DIV/0!' is a spreadsheet",
+    CSV + "#REF!,2,3": r"line 5, column 'T': '#REF!'",
+    CSV + "1,2,n.d.\n1,,3": r"line 5.*'n.d.' is not a finite number.*See also line 6",
+    CSV + "1,,3": r"line 5, column 'conc': the cell is empty",
+    CSV + "1,2,1e999": "not a finite number",
+    CSV + "1,2,1.2.3": "not a finite number",
+    "T,conc,rate\n5 K,2 M,3 s\n" + BODY: "line 2, column 'conc'",
+    "T,conc,rate\nlow,high,none yet\n" + BODY: "'low' is not a known unit",
+    'T,conc,rate\n1,2,"1,234"\n1,2,5': r"line 2.*could be 1.234 \(a decimal\) or 1234.*--decimal",
+    "T\tconc\trate\n1\t2\t1,234\n1\t2\t0.5": "--decimal",
+    "T;conc;rate\n1;0,5;1.234\n1;2;950": "--decimal",
+    CSV + "1,2,3,5": "line 5 has 4 cells",
+    "T,conc,rate,note\n1,2,3,\n1,5,2,3,\n1,2,4,": "line 3 has 5 cells",
+    "T,conc,rate,pH\n1,2,3,7\n1,2,7\n": "line 3 has 3 cells",
+    "T conc rate pH\n1 2 3 7\n1 2 7\n": "line 3 has 3 cells",
+    'T,conc,rate,note\n1,2,3,"open\n4,5,6,\n': "line 2: a quotation mark",
+    'T,conc,rate,note\n1,2,3,ok\n1,2,3,"\n4,5,6,"\n': "line 3: a quotation mark",
+    "T (kg),conc,rate\n" + BODY: "'kg' cannot be converted to the spec's 'K'",
+    "T (9^9^9^9),conc,rate\n" + BODY: "not a known unit",
+    "T (K),conc,rate\n°C,,\n" + BODY: "the header says 'K', but the row below says '°C'",
+    CSV + "\n" + CSV: "2 tables .* lines 1, 6. Choose with --table",
+    labelled("Mean,1,2,3"): "line 5 is labelled 'Mean'",
+    labelled("Median,310,0.25,2.25"): "line 5 is labelled 'Median'",
+    labelled(",930.75,1.875,1236.75"): "line 5 is the sum of the rows above",
+    CSV + "\n310.3,0.625,412.2": "line 6 is the mean of the rows above",
+    '[{"T": 1, "conc": 2, "rate": 3, "rate": 4}]': "same key twice",
+    '[{"T": 1, "conc": true, "rate": 3}]': "row 1, column 'conc': 'True'",
+    '[{"T": 1,': "line 1: this is not valid JSON",
+    "[" * 100_000: "nested too deeply",
+    "PK\x03\x04 cut short": "cannot be opened as a spreadsheet",
+    "PAR1 cut short": "damaged Parquet",
+}
+
+
+@pytest.mark.parametrize("content", REFUSED, ids=list(REFUSED.values()))
+def test_a_doubtful_file_is_refused_with_the_place_and_cause(read, content):
+    with pytest.raises(TableError, match=REFUSED[content]):
+        read(content)
+
+
+@pytest.mark.parametrize(("decimal", "rate"), [(".", 1234), (",", 1.234)])
+def test_the_decimal_mark_can_be_chosen(read, decimal, rate):
+    assert read("T;conc;rate\n1;2;1,234", decimal=decimal).values["rate"][0] == rate
+
+
+def test_other_cells_settle_the_decimal_mark(read):
+    assert read("T;conc;rate\n1;0,5;1,234").values["rate"][0] == 1.234
+    assert read('T,conc,rate\n1,2,"1,234"\n1,2,"2,345.5"').values["rate"].tolist() == [1234, 2345.5]
+
+
+@pytest.mark.parametrize(
+    "rows", ["1,1,2\n2,2,4\n3,3,6\n6,6,12", "1,1,2\n1,3,4\n3,1,4\n3,3,6\n2,0,2\n2,4,6\n2,2,4"]
+)
+def test_exact_series_and_centre_points_are_not_summaries(read, rows):
+    assert len(read("T,conc,rate\n" + rows)) == len(rows.split())
+
+
+def test_means_of_replicates_and_the_choice_between_them(read):
+    text = "T,conc,rep,rate\n1,2,1,3\n1,2,2,4\n1,2,mean,3.5\n1,2,SD,0.7\n2,2,1,5\n2,2,2,7\n2,2,mean,6\n"
+    assert read(text).values["rate"].tolist() == [3, 4, 5, 7]
+    assert read(text, where="rep == 'mean'").values["rate"].tolist() == [3.5, 6]
+    with pytest.raises(TableError, match="line 4 is labelled 'mean'"):
+        read(text.replace("3.5", "4"))
+
+
+def test_a_table_of_means_is_data(read):
+    assert len(read(labelled().replace("\ns", "\nmean "))) == 3
+
+
+def test_what_is_left_out_is_told(read):
+    rows = read(CSV + "1,2,\n3,4,NA\n#5,6,7\nTotal,,9")
+    assert (rows.lines.tolist(), rows.skipped) == ([2, 3, 4], 2)
+    assert ["line 7" in rows.notes[0], "line 8" in rows.notes[1]] == [True, True]
+
+
+def test_stacked_tables_keep_their_own_order_and_units(read):
+    text = "T,conc,rate\n1,2,3\n\nPoints:,1,1\nrate,T (°C),conc\n6,4,5\n"
+    assert read(text, table=2).values.to_numpy().tolist() == [[277.15, 5, 6]]
+    assert read(text, table="all").lines.tolist() == [2, 6]
+    with pytest.raises(TableError, match="conc is in 'mM' here, but in 'M'"):
+        read("T,conc (M),rate\n1,2,3\nT,conc (mM),rate\n1,2,3", table="all")
+
+
+def test_names_that_differ_in_case_stay_apart(read):
+    spec = make_spec(variables={"T": {}, "t": {}})
+    assert read("t (s),T (K),RATE\n1,2,3", spec).values.iloc[0].to_dict() == {"T": 2, "t": 1, "rate": 3}
+
+
+def test_headers_with_spaces_in_a_table_of_spaces(read):
+    spec = make_spec(variables={"I": {"column": "Plasma current", "unit": "MA"}})
+    rows = read("shot Plasma current (kA) rate\nA1 700 3\n", spec)
+    assert rows.values.to_numpy().tolist() == [[0.7, 3]]
+
+
+@pytest.mark.parametrize(
+    ("stated", "wanted", "value"),
+    [("s-¹", "1/min", 120), ("mPa·s", "Pa.s", 0.002), ("10^19 m-3", "cm^-3", 2e13), ("deg C", "K", 275.15)],
+)
+def test_units_as_labs_spell_them(read, stated, wanted, value):
+    spec = make_spec(variables={"x": {"unit": wanted}})
+    assert read(f"x [{stated}],rate\n2,1", spec).values["x"][0] == value
+
+
+@pytest.mark.parametrize(("stated", "wanted"), [("Hz", "rad/s"), ("rpm", "Hz"), ("MA", "mA")])
+def test_treacherous_units_are_refused(read, stated, wanted):
+    with pytest.raises(TableError, match="cannot be converted"):
+        read(f"x ({stated}),rate\n2,1", make_spec(variables={"x": {"unit": wanted}}))
+
+
+@pytest.mark.parametrize(
+    ("headers", "sigma"),
+    [("rate,err", 9), ("rate (°F),err", 5), ("rate,err (mK)", 0.009), ("rate,err (%)", 4.5)],
+)
+def test_sigma_is_a_difference_in_the_unit_of_the_target(read, headers, sigma):
+    rows = read(f"T,conc,{headers}\n1,2,50,9", make_spec({"unit": "K", "sigma": "err"}))
+    assert rows.sigma == pytest.approx([sigma])
+
+
+def test_labels_and_extras(read):
+    spec = make_spec({"sigma": 0.5, "group": "day"}, id="shot")
+    rows = read("Run,shot,day,T,conc,rate,note\nr3-07,007,Mon,1,2,3,=1+1\n12,8.0,Tue,1,2,3,NA\n", spec)
+    assert rows.runs.tolist() == ["R3-07", None]
+    assert (rows.ids.tolist(), rows.groups.tolist()) == (["007", "8"], ["Mon", "Tue"])
+    assert rows.sigma.tolist() == [0.5, 0.5]
+    assert rows.extras.to_dict("list") == {"Run": ["r3-07", "12"], "note": ["=1+1", "NA"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("T,conc,rate,err,shot\n1,2,3,0,a", "line 2, column 'err': sigma is 0"),
+        ("T,conc,rate,err,shot\n1,2,3,1,a\n1,2,4,1,a", "line 3: the id 'a' is also that of .*line 2"),
+        ("T,conc,rate,shot\n1,2,3,a", "no column 'err'"),
+    ],
+)
+def test_sigma_and_ids_are_checked(read, content, message):
+    with pytest.raises(TableError, match=message):
+        read(content, make_spec({"sigma": "err"}, id="shot"))
+
+
+def test_a_default_fills_a_missing_column(read):
+    rows = read(CSV, make_spec(variables={"T": {}, "pH": {"default": 7}}))
+    assert rows.values["pH"].tolist() == [7, 7, 7]
+    assert "default" in rows.notes[0]
+
+
+def test_where_uses_any_column_before_cells_are_checked(read):
+    text = "the lab,T (°C),conc,rate,q\nA,0,2,<1,1\nB,0,2,3,1\nB,50,2,4,1\nC,0,2,5,1\nB,0,2,6,9\n"
+    rows = read(text, where="`the lab` not in ('C') and rate != '<1' and 273 < T < 300 and q < 2")
+    assert (rows.values["rate"].tolist(), rows.filtered) == ([3], 4)
+    with pytest.raises(TableError, match="none of the 5 rows"):
+        read(text, where="q > 10")
+
+
+def test_rows_to_predict_need_no_target(read):
+    spec = make_spec({"sigma": "err", "group": "day"}, {"x": {}})
+    assert read("x\n1,5\n2\n", spec, with_target=False).values.to_dict("list") == {"x": [1.5, 2]}
+    rows = read("x,rate\n1,\n2,3\n", spec, with_target=False)
+    np.testing.assert_array_equal(rows.values, [[1, np.nan], [2, 3]])
+
+
+def write_book(path, **sheets):
+    with pd.ExcelWriter(path) as book:
+        for name, rows in sheets.items():
+            pd.DataFrame(map(pd.Series, rows), dtype=object).to_excel(
+                book, sheet_name=name, header=False, index=False, startcol=1
+            )
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
+def test_spreadsheets(tmp_path, suffix):
+    table = [["Kinetics"], [], list(FRAME), ["K", "M", "1/s"], CLEAN[0], [310, "0,25", 2.25], CLEAN[2]]
+    rows = read_rows(write_book(tmp_path / f"a.{suffix}", about=[["By", "Ann"]], data=table), SPEC)
+    assert (rows.values.to_numpy().tolist(), rows.lines.tolist()) == (CLEAN, [5, 6, 7])
+    path = write_book(tmp_path / f"b.{suffix}", blank=[], Mon=table, Tue=table[:-1])
+    with pytest.raises(TableError, match="'Mon', 'Tue'. Choose with --sheet"):
+        read_rows(path, SPEC)
+    assert [len(read_rows(path, SPEC, sheet=sheet)) for sheet in ("tue", 2, "all")] == [2, 3, 5]
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "=B2*C2"])
+def test_an_error_or_uncalculated_formula_is_not_an_empty_cell(tmp_path, cell):
+    path = write_book(tmp_path / "a.xlsx", data=[list(FRAME), CLEAN[0], [1, 2, cell]])
+    with pytest.raises(TableError, match=r"sheet 'data', row 3, column 'rate'.*formula or error"):
+        read_rows(path, SPEC)
+
+
+def test_a_far_cell_in_a_spreadsheet_is_refused_before_it_is_loaded(tmp_path, read):
+    sparse = io.BytesIO()
+    with zipfile.ZipFile(sparse, "w") as book:
+        book.writestr("xl/worksheets/sheet1.xml", '<worksheet><dimension ref="A1:XFD1048576"/></worksheet>')
+    with pytest.raises(TableError, match="over the limit"):
+        read(sparse.getvalue())
+
+
+def test_data_frames():
+    frame = (
+        FRAME.astype({"conc": object}).set_index("T").assign(when=pd.Timestamp("2024-03-01"), n=[1, None, 3])
+    )
+    rows = read_rows(frame, SPEC)
+    assert rows.values.to_numpy().tolist() == CLEAN
+    assert rows.extras.to_dict("list") == {"when": ["2024-03-01"] * 3, "n": ["1", "", "3"]}
+    assert len(read_rows(pd.concat([FRAME, FRAME.sum().to_frame("Total").T]), SPEC)) == 3
+    with pytest.raises(TableError, match="DataFrame, row 2, column 'conc'"):
+        read_rows(FRAME.assign(conc=[1, np.nan, 2]), SPEC)
+
+
+def test_standard_input_and_no_pint_for_equal_units():
+    script = (
+        "import sys; from loop.spec import load_spec; from loop.tables.rows import read_rows;"
+        f"print(len(read_rows('-', load_spec({SPEC.to_json()}))), 'pint' in sys.modules)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], input=b"T (K),conc,rate\n1,2,3", capture_output=True
+    )
+    assert done.stdout.split() == [b"1", b"False"], done.stderr
+
+
+@pytest.mark.parametrize(
+    ("limit", "what"),
+    [("MAX_BYTES", "bytes"), ("MAX_ROWS", "rows"), ("MAX_COLUMNS", "columns"), ("MAX_CELLS", "cells")],
+)
+def test_limits(read, monkeypatch, limit, what):
+    monkeypatch.setattr(grid, limit, 2)
+    with pytest.raises(TableError, match=f"limit of 2 {what}"):
+        read(CSV)
+
+
+def test_floats_come_back_exactly(read):
+    numbers = np.random.default_rng(0).integers(0, 2**64, (3000, 3), dtype=np.uint64).view(float)
+    frame = pd.DataFrame(numbers[np.isfinite(numbers).all(axis=1)], columns=FRAME.columns)
+    texts = frame.to_csv(), frame.to_csv(sep=";", decimal=","), json.dumps(frame.to_dict("records"))
+    for rows in (read_rows(frame, SPEC), *map(read, texts)):
+        np.testing.assert_array_equal(rows.values, frame)
+
+
+PIECES = [*',,,;\t"\n\n #-.', "T", "conc", "rate", "1", "2.5", "1,234", "(K)", "Total", "run", "R1-01", CSV]
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(st.sampled_from(["", CSV, GERMAN, "T conc rate\n"]), st.lists(st.sampled_from(PIECES), max_size=25))
+def test_any_text_gives_finite_rows_or_a_message(tmp_path_factory, start, pieces):
+    path = tmp_path_factory.getbasetemp() / "fuzz.csv"
+    path.write_text(start + "".join(pieces))
+    try:
+        rows = read_rows(path, SPEC)
+    except EqloopError:
+        return
+    assert np.isfinite(rows.values).all(axis=None)
+    assert len(rows.lines) == len(rows.extras) == len(rows)
