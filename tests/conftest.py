@@ -18,7 +18,8 @@ def shared():
 
 
 @pytest.fixture(autouse=True)
-def _away_from_the_users_stores(monkeypatch):
+def _away_from_the_users_stores(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data-home"))
     monkeypatch.delenv("EQLOOP_DB", raising=False)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
 
