@@ -29,8 +29,7 @@ class Forecast:
 def forecast(model: Model, x: Floats, sigma: Floats | None = None) -> Forecast:
     """`sigma`, where the user gave it for these rows, replaces the model's noise."""
     with np.errstate(all="ignore"):
-        value = model.value(x)
-        factor = model.jacobian(x) @ _square_root(model.covariance)
+        value, factor = model.loadings(x)
         variance = np.einsum("nk,nk->n", factor, factor)
         # Relative noise follows the true value, which is not zero just because the prediction is.
         noise = model.noise.std(np.hypot(value, np.sqrt(variance))) if sigma is None else sigma
@@ -50,13 +49,3 @@ def chance_of(chi_square: float, terms: float, dof: float) -> float:
         return 1.0
     chi_square = max(chi_square, 0.0)
     return float(chdtrc(terms, chi_square) if np.isinf(dof) else fdtrc(terms, dof, chi_square / terms))
-
-
-def _square_root(covariance: Floats) -> Floats:
-    """Taken on the correlations, since parameters may differ in size by thirty orders."""
-    if not np.isfinite(covariance).all():
-        return np.full_like(covariance, np.nan)
-    errors = np.sqrt(np.maximum(np.diag(covariance), 0.0))
-    scale = np.where(errors > 0, errors, 1.0)
-    sizes, directions = np.linalg.eigh(covariance / scale / scale[:, None])
-    return errors[:, None] * directions * np.sqrt(np.maximum(sizes, 0.0))

@@ -33,7 +33,7 @@ def inside(region: Region, space: Space, x: Floats) -> Mask:
         else:
             padded = ends + outwards * tuning.REGION_PADDING * np.abs(ends)
         if variable.values:  # The padding stops short of the next listed value.
-            gap = np.diff(np.unique(variable.values)).min(initial=np.inf)
+            gap = np.diff(np.unique(variable.values).astype(float)).min(initial=np.inf)
             padded = np.clip(padded, ends - 0.49 * gap, ends + 0.49 * gap)
         elif variable.step:
             padded = ends + outwards * variable.step / 2

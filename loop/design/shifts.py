@@ -108,4 +108,4 @@ def _chance(basis: Floats, errors: Floats, residuals: Residuals, variance: float
     if residuals.groups is not None:
         sums = totals(basis, residuals.groups)
         covariance += residuals.between * sums.T @ sums
-    return chance_of(along @ np.linalg.solve(covariance, along) / variance, len(along), dof)
+    return chance_of(float(along @ np.linalg.solve(covariance, along)) / variance, len(along), dof)

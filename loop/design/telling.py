@@ -78,7 +78,7 @@ def pick_telling(
     weights = np.array([rival.weight for rival in rivals])
     looks = max(tuning.GREEDY_LOOKS // max(count, 1), MIN_LOOKS)
     free = np.flatnonzero(comparable[0, among])
-    picks = []
+    picks: list[int] = []
     while len(picks) < count and len(free):
         seen = free if len(free) <= looks else rng.choice(free, looks, replace=False)
         surprise, left, variance = duels.innovation(gap[:, seen], factor[:, seen])

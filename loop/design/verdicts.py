@@ -12,6 +12,7 @@ import numpy as np
 from loop.design import tuning
 from loop.design.forecasts import Forecast, chance_of, forecast
 from loop.design.wording import chance, counted, name_of, setting, with_error
+from loop.fitting.covariance import effective_dof
 from loop.fitting.measurements import Floats, Indices, Measurements
 
 if TYPE_CHECKING:
@@ -83,12 +84,20 @@ def _test(model: Model, rows: Measurements) -> tuple[Outcome, Floats]:
     if not (usable.all() and math.isfinite(chi_square)):
         failed = Outcome(model.key, name_of(model), None, 0.0, passed=False, sharp=False)
         return failed, np.where(usable, surprise, np.inf)
-    p_value = chance_of(chi_square, len(rows), model.dof)
+    p_value = chance_of(chi_square, len(rows), _noise_dof(model))
     with np.errstate(all="ignore"):
         noise = model.noise.std(expected.value) if rows.sigma is None else rows.sigma
     sharp = np.mean(expected.variance <= tuning.SHARP_VARIANCE * noise**2) >= tuning.SHARP_SHARE
     passed = p_value > tuning.PASS_P
     return Outcome(model.key, name_of(model), chi_square, p_value, passed, bool(sharp)), surprise
+
+
+def _noise_dof(model: Model) -> float:
+    """Few groups leave their common error uncertain, but not the scatter within them."""
+    between, within_dof = model.noise.between, model.n_rows - len(model.values)
+    if model.dof >= within_dof:
+        return model.dof
+    return float(effective_dof([between, 1 - between], [model.dof, within_dof]))
 
 
 def _mahalanobis(
@@ -125,7 +134,8 @@ def _lone_row(frozen: Sequence[Model], rows: Measurements, surprises: list[Float
         return ()
     row = int(np.min(surprises, axis=0).argmax())
     if any(
-        chance_of(s[row], 1, model.dof) > tuning.TYPO_P for model, s in zip(frozen, surprises, strict=True)
+        chance_of(s[row], 1, _noise_dof(model)) > tuning.TYPO_P
+        for model, s in zip(frozen, surprises, strict=True)
     ):
         return ()
     others = rows.take(np.arange(len(rows)) != row)
