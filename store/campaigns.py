@@ -83,10 +83,14 @@ def open_campaign(
         yield Transaction(connection, campaign)
 
 
+def campaign_names(database: Database) -> Sequence[str]:
+    with database.transaction() as connection:
+        return connection.scalars(select(campaigns.c.name).order_by(campaigns.c.id)).all()
+
+
 def choose_campaign(database: Database, name: str | None) -> str:
     """The name given, or that of the store's only campaign."""
-    with database.transaction() as connection:
-        names = connection.scalars(select(campaigns.c.name).order_by(campaigns.c.id)).all()
+    names = campaign_names(database)
     if not names:
         raise StoreError(f"{database.address} holds no campaign. Create one with `eqloop init`.")
     if name in names or (name is None and len(names) == 1):
@@ -102,3 +106,8 @@ def add_spec(transaction: Transaction, content: Any) -> None:
 
 def spec_content(transaction: Transaction, spec_id: int | None = None) -> Any:
     return transaction.get(specs, spec_id or transaction.campaign.spec_id).content
+
+
+def mark_mirrored(transaction: Transaction, content: str) -> None:
+    query = update(campaigns).where(campaigns.c.id == transaction.campaign.id)
+    transaction.connection.execute(query.values(mirrored=content))

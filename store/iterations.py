@@ -9,7 +9,7 @@ from uuid import uuid4
 from sqlalchemy import ScalarSelect, Table, func
 
 from store.campaigns import Record, Transaction
-from store.schema import assessments, iterations, models, requests
+from store.schema import assessments, iterations, measurements, models, requests
 
 
 def add_iteration(transaction: Transaction, fitted: Sequence[tuple[Any, Any]], **values: Any) -> Record:
@@ -49,3 +49,16 @@ def iteration_outcomes(transaction: Transaction) -> Sequence[Record]:
     made = (last(assessments).label("assessment_id"), last(requests).label("request_id"))
     query = transaction.select(iterations, iterations.c.id, iterations.c.uuid, *made)
     return transaction.all(query.order_by(iterations.c.id))
+
+
+def requests_answered_before(transaction: Transaction, iteration: Record) -> list[int]:
+    """The requests that got measurements between the iteration before and this one."""
+    earlier = transaction.select(iterations, func.max(iterations.c.revision)).where(
+        iterations.c.id < iteration.id, iterations.c.revision <= iteration.revision
+    )
+    since = transaction.connection.scalar(earlier) or 0
+    query = transaction.select(measurements, measurements.c.request_id).where(
+        measurements.c.request_id.is_not(None),
+        measurements.c.added_revision.between(since + 1, iteration.revision),
+    )
+    return sorted(row.request_id for row in transaction.all(query.distinct()))

@@ -65,10 +65,7 @@ def add_import(
     )
     for start in range(0, len(batch), CHUNK_ROWS):
         rows = slice(start, start + CHUNK_ROWS)
-        chunk = _plain(Batch(batch.settings[rows], columns.iloc[rows]))
-        if len(extras.columns):
-            chunk["extras"] = _json_rows(extras.iloc[rows].to_numpy(dtype=object, na_value=None))
-        _insert(transaction, chunk)
+        _insert(transaction, _plain(Batch(batch.settings[rows], columns.iloc[rows]), extras.iloc[rows]))
     return transaction.get(imports, number)
 
 
@@ -105,14 +102,18 @@ def load(
 
 def extras_of(source: Record, batch: Batch) -> pd.DataFrame:
     """The unused columns of one import's measurements, loaded with `extras`."""
-    cells: list[Any] = [from_json(text) if text else [] for text in batch.columns["extras"]]
+    if not source.extra_columns:
+        return pd.DataFrame(index=batch.columns.index)
+    cells = from_json(f"[{','.join(batch.columns['extras'])}]")
     return pd.DataFrame(cells, columns=source.extra_columns, dtype=object)
 
 
-def widen(transaction: Transaction, source: Record, variables: Sequence[str], batch: Batch) -> None:
-    """Gives an import's measurements, named by `id`, the columns that a new spec draws from them."""
-    transaction.change(imports, source.id, variables=list(variables))
-    columns = _plain(batch)
+def rearrange(
+    transaction: Transaction, source: Record, variables: Sequence[str], batch: Batch, extras: pd.DataFrame
+) -> None:
+    """Gives the columns of an import's measurements, named by `id`, the roles that a new spec assigns."""
+    transaction.change(imports, source.id, variables=list(variables), extra_columns=list(extras.columns))
+    columns = _plain(batch, extras)
     columns["number"] = columns.pop("id")
     _update_each(transaction, [dict(zip(columns, row, strict=True)) for row in _by_row(columns)])
 
@@ -141,13 +142,15 @@ def _dtype(name: str) -> type:
     return int if name in ("id", "import_id", "line") else float if name in _NUMBERS else object
 
 
-def _plain(batch: Batch) -> dict[str, list[Any]]:
+def _plain(batch: Batch, extras: pd.DataFrame) -> dict[str, list[Any]]:
     """Python values, since the drivers take no NumPy scalars and disagree about NaN."""
     whole = {name: "Int64" for name in ("request_id", "run_number") if name in batch.columns}
     plain = {
         str(name): column.to_numpy(dtype=object, na_value=None).tolist()
         for name, column in batch.columns.astype(whole).items()
     }
+    if len(extras.columns):
+        plain["extras"] = _json_rows(extras.to_numpy(dtype=object, na_value=None))
     return plain | {"settings": _json_rows(batch.settings)}
 
 

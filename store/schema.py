@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     Double,
@@ -67,6 +68,7 @@ campaigns = Table(
     _required("revision", Integer),  # raised by ingesting, retracting and editing
     _required("request_revision", Integer),  # raised when a request is made or changes
     _required("n_measurements", Integer),  # not retracted; kept here so that status counts nothing
+    Column("mirrored", Text),  # names what MLflow was last sent in full
     _created(),
 )
 
@@ -140,6 +142,7 @@ assessments = _numbered(
     _required("state", Text),
     _required("explanation", JSON),
     Column("draft", JSON(none_as_null=True)),  # the request that is due, if any
+    _required("from_pool", Boolean),
     _created(),
     _refers("iteration_id", "iterations"),
     Index("eqloop_assessments_by_iteration", "campaign_id", "iteration_id"),
@@ -153,6 +156,7 @@ requests = _numbered(
     Column("status_reason", Text),
     _required("purpose", Text),
     _required("explanation", JSON),
+    _required("variables", JSON),  # in the order that the frozen models expect
     _required("region", JSON),
     Column("distance", Double),
     _required("predictions", JSON),
@@ -160,7 +164,6 @@ requests = _numbered(
     _required("n_runs", Integer),
     _required("n_matched", Integer),
     Column("verdict", JSON(none_as_null=True)),
-    Column("verdict_revision", Integer),
     _created(),
     _refers("iteration_id", "iterations"),
     Index("eqloop_requests_by_status", "campaign_id", "status"),

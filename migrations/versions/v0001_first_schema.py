@@ -17,6 +17,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("request_revision", sa.Integer(), nullable=False),
         sa.Column("n_measurements", sa.Integer(), nullable=False),
+        sa.Column("mirrored", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
@@ -117,6 +118,7 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("explanation", sa.JSON(), nullable=False),
         sa.Column("draft", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("from_pool", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
         sa.ForeignKeyConstraint(
             ["campaign_id", "iteration_id"],
@@ -161,6 +163,7 @@ def upgrade() -> None:
         sa.Column("status_reason", sa.Text(), nullable=True),
         sa.Column("purpose", sa.Text(), nullable=False),
         sa.Column("explanation", sa.JSON(), nullable=False),
+        sa.Column("variables", sa.JSON(), nullable=False),
         sa.Column("region", sa.JSON(), nullable=False),
         sa.Column("distance", sa.Double(), nullable=True),
         sa.Column("predictions", sa.JSON(), nullable=False),
@@ -168,7 +171,6 @@ def upgrade() -> None:
         sa.Column("n_runs", sa.Integer(), nullable=False),
         sa.Column("n_matched", sa.Integer(), nullable=False),
         sa.Column("verdict", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("verdict_revision", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
         sa.ForeignKeyConstraint(
             ["campaign_id", "iteration_id"],

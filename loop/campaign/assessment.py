@@ -1,0 +1,152 @@
+"""Asking the planner where a snapshot stands, and keeping its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from loop.campaign.pool import Pool
+from loop.campaign.snapshot import Snapshot
+from loop.campaign.status import CONCLUSIONS
+from loop.design.planner import plan
+from loop.design.requests import Ask, PastRequest
+from loop.design.space import Space
+from loop.design.states import Purpose, State
+from loop.design.verdicts import Verdict
+from loop.fitting.model import Model
+from store.campaigns import Record, Transaction
+from store.iterations import add_assessment, latest_iteration
+from store.requests import RequestStatus, change_request
+
+
+@dataclass(frozen=True)
+class Assessment:
+    state: State
+    explanation: tuple[str, ...]
+    draft: dict[str, Any] | None  # the columns and runs of the request that is due
+    from_pool: bool
+    outdated: Mapping[int, str]  # open requests that no longer serve their purpose, and why
+
+
+def assess(snapshot: Snapshot, pool: Pool | None = None) -> Assessment:
+    spec, data = snapshot.spec, snapshot.data.measurements
+    space = spec.space(data.x if pool is None else np.concatenate([data.x, pool.x]))
+    # Work that has begun is left to finish.
+    idle = [
+        request
+        for request in snapshot.requests
+        if request.status == RequestStatus.OPEN
+        and not request.n_matched
+        and request.revision < snapshot.campaign.revision
+    ]
+    outdated = {request.id: reason for request in idle if (reason := _why_outdated(snapshot, request))}
+    history = [_past(snapshot, space, request, request.id in outdated) for request in snapshot.requests]
+    discovery = snapshot.fit.discovery if snapshot.fit else None
+    planned = plan(data, discovery, space, spec.policy(), history, pool=None if pool is None else pool.x)
+    if planned.state in CONCLUSIONS:
+        outdated |= {request.id: f"the campaign is {planned.state} without it" for request in idle}
+    draft, explanation = None, planned.explanation
+    if planned.ask:
+        draft = _draft(snapshot, planned.ask, pool) | {"explanation": explanation}
+        waiting = [r for r in snapshot.requests if r.status == RequestStatus.OPEN and r.id not in outdated]
+        if waiting and waiting[0].purpose == planned.ask.purpose:
+            explanation = tuple(waiting[0].explanation)  # The plan speaks of runs that are not asked for yet.
+        elif waiting:
+            explanation += (
+                f"Those runs will be asked for after request {waiting[0].id}, or with --another.",
+            )
+    return Assessment(planned.state, explanation, draft, pool is not None, outdated)
+
+
+def still_holds(transaction: Transaction, snapshot: Snapshot) -> bool:
+    """Whether what was planned may be stored. Rows that answer no request only make it stale."""
+    then, now, latest = snapshot.campaign, transaction.campaign, latest_iteration(transaction)
+    overtaken = snapshot.fit is not None and latest is not None and latest.id != snapshot.fit.iteration.id
+    return (then.spec_id, then.request_revision) == (now.spec_id, now.request_revision) and not overtaken
+
+
+def supersede(transaction: Transaction, assessment: Assessment) -> None:
+    for number, reason in assessment.outdated.items():
+        change_request(transaction, number, status=RequestStatus.SUPERSEDED, status_reason=reason)
+
+
+def keep(transaction: Transaction, snapshot: Snapshot, assessment: Assessment) -> Record:
+    return add_assessment(
+        transaction,
+        iteration_id=snapshot.fit.iteration.id if snapshot.fit else None,
+        revision=snapshot.campaign.revision,
+        request_revision=transaction.campaign.request_revision,
+        state=assessment.state,
+        explanation=assessment.explanation,
+        draft=assessment.draft,
+        from_pool=assessment.from_pool,
+    )
+
+
+def _why_outdated(snapshot: Snapshot, request: Record) -> str | None:
+    if snapshot.fit is None:
+        return None
+    discovery = snapshot.fit.discovery
+    contenders = {model.key for model in (discovery.leader, *discovery.rivals)}
+    surviving = [prediction["key"] in contenders for prediction in request.predictions]
+    if request.purpose == Purpose.START and not surviving:
+        return "other measurements gave the campaign its start"
+    if request.purpose == Purpose.DISCRIMINATE and sum(surviving) < 2:
+        return "other measurements have decided between its models"
+    if request.purpose == Purpose.CONFIRM and not surviving[0]:
+        return "other measurements have ruled out the model that it tests"
+    return None
+
+
+def _past(snapshot: Snapshot, space: Space, request: Record, outdated: bool) -> PastRequest:
+    """In today's variables. One that the request did not know was free to take any setting."""
+    region = {v.name: tuple(request.region.get(v.name, (v.low, v.high))) for v in space.variables}
+    points = [[run.settings.get(v.name, v.low) for v in space.variables] for run in snapshot.runs[request.id]]
+    comparable = tuple(request.variables) == snapshot.spec.names
+    return PastRequest(
+        purpose=Purpose(request.purpose),
+        status=RequestStatus.SUPERSEDED if outdated else request.status,
+        points=np.array(points, dtype=float),
+        region=region,
+        rows=np.flatnonzero(snapshot.data.request_ids == request.id),
+        leader_key=request.predictions[0]["key"] if comparable and request.predictions else None,
+        verdict=Verdict.from_json(request.verdict) if comparable and request.verdict else None,
+    )
+
+
+def _draft(snapshot: Snapshot, ask: Ask, pool: Pool | None) -> dict[str, Any]:
+    names = snapshot.spec.names
+    cells = pool.cells(ask.pool_rows) if pool and ask.pool_rows is not None else [None] * len(ask.points)
+    return {
+        "purpose": ask.purpose,
+        "variables": names,
+        "region": dict(ask.region),
+        "distance": float(ask.distance) if np.isfinite(ask.distance) else None,
+        "predictions": [_prediction(snapshot, model, ask) for model in ask.models],
+        "frozen_models": [model.to_json() for model in ask.models],
+        "planned": [
+            {"settings": dict(zip(names, point, strict=True)), "pool_row": row}
+            for point, row in zip(ask.points.tolist(), cells, strict=True)
+        ],
+    }
+
+
+def _prediction(snapshot: Snapshot, model: Model, ask: Ask) -> dict[str, Any]:
+    fit, predicted = snapshot.fit, model.predict(ask.points)
+    ids = (
+        {known.key: number for known, number in zip(fit.discovery.models, fit.model_ids, strict=True)}
+        if fit
+        else {}
+    )
+    return {
+        "model": ids.get(model.key),
+        "key": model.key,
+        "hypothesis": model.hypothesis,
+        "display": model.display,
+        **{
+            name: getattr(predicted, name).tolist() for name in ("value", "prediction_low", "prediction_high")
+        },
+    }

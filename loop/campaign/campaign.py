@@ -1,0 +1,168 @@
+"""The Python interface: each method is one use case, and one command."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from loop.campaign import proposal, requests
+from loop.campaign.access import Access, Location, spec_of
+from loop.campaign.mirror import history_of, mirror
+from loop.campaign.models import list_models
+from loop.campaign.results import (
+    Ingestion,
+    Iteration,
+    ModelSummary,
+    Proposal,
+    Request,
+    Retraction,
+    Setup,
+    Status,
+)
+from loop.campaign.setup import set_up
+from loop.campaign.status import status
+from loop.spec import Spec, load_spec
+from store.requests import RequestStatus
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from loop.tracking.ui import Ui
+
+    Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
+Progress = Callable[[float, str], None]
+
+
+class Campaign:
+    """One question in a store. It holds no state of its own, so many may be open on the same campaign.
+
+    `db` is a path or a SQLAlchemy URL; by default EQLOOP_DB, else ./eqloop.db. `reading` stands for the
+    table reader's options: where, sheet, table and decimal. The imports inside methods keep `status` quick.
+    """
+
+    def __init__(self, access: Access, setup: Setup | None = None) -> None:
+        self._access = access
+        self.setup = setup  # what `create` did
+
+    @classmethod
+    def create(cls, spec: Spec | Mapping[str, Any] | str | os.PathLike[str], db: Location = None) -> Campaign:
+        """Creates the campaign that the spec names or, if it exists, applies the spec as an edit."""
+        loaded = load_spec(spec)
+        access = Access.creating(db, loaded.name)
+        return cls(access, set_up(access, loaded))
+
+    @classmethod
+    def open(cls, db: Location = None, name: str | None = None) -> Campaign:
+        """`name` is needed only where the store holds several campaigns."""
+        return cls(Access.existing(db, name))
+
+    def __repr__(self) -> str:
+        return f"Campaign({self.name!r}, db={str(self._access.database.address)!r})"
+
+    @property
+    def name(self) -> str:
+        return self._access.name
+
+    @property
+    def spec(self) -> Spec:
+        with self._access.read() as transaction:
+            return spec_of(transaction)
+
+    def ingest(
+        self,
+        *sources: Table,
+        all_new: bool = False,
+        skip_known: bool = False,
+        replaces: int | None = None,
+        dry_run: bool = False,
+        **reading: Any,
+    ) -> Ingestion:
+        """Stores the rows of files or DataFrames, all or none, and matches them to requests."""
+        from loop.campaign.ingestion import Overlap, ingest
+
+        return ingest(self._access, sources, reading, Overlap(all_new, skip_known, replaces), dry_run)
+
+    def iterate(self, *, progress: Progress | None = None) -> Iteration:
+        """Searches and fits, even if nothing has changed. `progress` gets the share done and a text."""
+        iteration = proposal.iterate(self._access, progress)
+        mirror(self._access)
+        return iteration
+
+    def propose(
+        self,
+        *,
+        another: bool = False,
+        pool: Table | None = None,
+        progress: Progress | None = None,
+        **reading: Any,
+    ) -> Proposal:
+        """Iterates if anything changed, then gives the open request or makes one."""
+        proposed = proposal.propose(self._access, progress, another=another, pool=pool, reading=reading)
+        mirror(self._access)
+        return proposed
+
+    def write_sheet(self, request: Request, path: str | os.PathLike[str]) -> None:
+        """Writes the runs that remain, for the lab to fill in."""
+        from loop.campaign.sheets import write_sheet
+
+        write_sheet(self._access, request, path)
+
+    def status(self) -> Status:
+        return status(self._access)
+
+    def models(self, iteration: int | None = None) -> tuple[ModelSummary, ...]:
+        """The leader, then its rivals, then the rest of the front."""
+        return list_models(self._access, iteration)
+
+    def predict(self, source: Table, *, model: int | None = None, **reading: Any) -> pd.DataFrame:
+        """The rows, each with a value, its 95% intervals, the rivals' spread and `extrapolated`."""
+        from loop.campaign.prediction import predict
+
+        return predict(self._access, source, model, reading)
+
+    def measurements(
+        self, *, ids: Sequence[int] = (), retracted: bool = False, last: int | None = None
+    ) -> pd.DataFrame:
+        """Those that stand, and with `retracted` the others too; or just those named."""
+        from loop.campaign.measurements import list_measurements
+
+        return list_measurements(self._access, retracted=retracted, last=last, ids=ids)
+
+    def retract(self, ids: Sequence[int], why: str) -> Retraction:
+        from loop.campaign.measurements import retract_measurements
+
+        return retract_measurements(self._access, ids, why)
+
+    def requests(self) -> tuple[Request, ...]:
+        return requests.all_requests(self._access)
+
+    def request(self, request_id: int) -> Request:
+        with self._access.read() as transaction:
+            return requests.find_request(transaction, request_id)
+
+    def cancel(self, request_id: int, why: str | None = None) -> Request:
+        return requests.end_request(self._access, request_id, RequestStatus.CANCELLED, why)
+
+    def close(self, request_id: int, why: str | None = None) -> Request:
+        """Counts the request as fulfilled with the rows that it has."""
+        return requests.end_request(
+            self._access, request_id, RequestStatus.FULFILLED, why or "closed by the user"
+        )
+
+    def infeasible(self, request_id: int, why: str | None = None) -> Request:
+        """Ends the request, and keeps later ones out of its region."""
+        return requests.end_request(self._access, request_id, RequestStatus.INFEASIBLE, why)
+
+    @contextmanager
+    def ui(self, port: int = 5000) -> Iterator[Ui]:
+        """Brings MLflow up to date, and serves its UI while the block lasts."""
+        from loop.tracking.ui import serve
+
+        mirror(self._access, verify=True)
+        with self._access.read() as transaction:
+            history = history_of(self._access, transaction)
+        with serve(history, port) as ui:
+            yield ui

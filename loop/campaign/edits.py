@@ -1,0 +1,86 @@
+"""What an edit of the spec does to the measurements and requests that exist."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from loop.campaign.access import spec_of
+from loop.campaign.data import batch_of, load_data
+from loop.errors import SpecError, TableError
+from loop.spec import Spec, check_edit
+from loop.tables.rows import read_rows
+from store.campaigns import Record, Transaction, add_spec
+from store.measurements import Batch, extras_of, list_imports, load, rearrange
+from store.requests import RequestStatus, change_request, list_requests, remaining_runs
+from store.schema import measurements, specs
+
+
+def apply_edit(transaction: Transaction, old: Spec, new: Spec) -> list[int]:
+    """Stores the new spec, and gives the ids of the requests that it supersedes."""
+    sources = list_imports(transaction)
+    if sources:
+        # Every spec since the first import counts: a variable that was removed may be coming back.
+        before = transaction.all(transaction.select(specs).where(specs.c.revision < sources[0].revision))
+        for spec_id in range(transaction.campaign.spec_id, len(before) - 1, -1):
+            check_edit(spec_of(transaction, spec_id), new)
+    for source in sources:
+        if source.n_measurements and (set(new.names) - set(source.variables) or _roles(old) != _roles(new)):
+            _refill(transaction, source, old, new)
+    add_spec(transaction, new.to_json())
+    forbidden = [
+        request.id
+        for request in list_requests(transaction, RequestStatus.OPEN)
+        if _forbids(transaction, old, new, request)
+    ]
+    for number in forbidden:
+        reason = "an edit of the spec forbids it"
+        change_request(transaction, number, status=RequestStatus.SUPERSEDED, status_reason=reason)
+    return forbidden
+
+
+def _roles(spec: Spec) -> dict[str, str]:
+    """The header behind each of a measurement's optional columns."""
+    headers = {"sigma": spec.target.sigma, "group_label": spec.target.group, "id_label": spec.id}
+    return {column: header for column, header in headers.items() if isinstance(header, str)}
+
+
+def _refill(transaction: Transaction, source: Record, old: Spec, new: Spec) -> None:
+    """Reads an import's stored cells as the new spec would have read its file. No cell is lost."""
+    roles = ["sigma", "group_label", "id_label"]
+    stored = load(
+        transaction, source.variables, ["target", "extras", *roles], measurements.c.import_id == source.id
+    )
+    settings = pd.DataFrame(stored.settings, columns=source.variables)
+    cells = dict(extras_of(source, stored).items())
+    cells |= {header: stored.columns[column] for column, header in _roles(old).items()}
+    cells |= {new.header(name): settings[name] for name in new.names if name in settings}
+    cells[new.header(new.target.name)] = stored.columns["target"]
+    try:
+        rows = read_rows(pd.DataFrame(cells), new)
+    except TableError as error:
+        raise SpecError(
+            f"The edit cannot be applied to import {source.id} ({source.source}): {error} "
+            "A new variable that older rows lack needs a default under its [variables.NAME]."
+        ) from None
+    if len(rows) != len(stored):
+        raise SpecError(f"The edit would leave out measurements of import {source.id} ({source.source}).")
+    settings = settings.assign(**{name: rows.values[name] for name in new.names if name not in settings})
+    columns = batch_of(rows, new).columns[roles].assign(id=stored.columns["id"])
+    rearrange(transaction, source, list(settings), Batch(settings.to_numpy(), columns), rows.extras)
+
+
+def _forbids(transaction: Transaction, old: Spec, new: Spec, request: Record) -> bool:
+    if set(request.variables) != set(new.names):
+        return True
+    limits = [
+        spec.model_dump(include={"variables": True, "proposal": {"constraints", "max_step"}})
+        for spec in (old, new)
+    ]
+    if limits[0] == limits[1]:
+        return False
+    runs = remaining_runs(transaction, request.id)
+    points = np.array([[run.settings[name] for name in new.names] for run in runs])
+    too_far = new.proposal.max_step is not None and (request.distance or 0) > new.proposal.max_step
+    x = load_data(transaction, new).measurements.x
+    return too_far or not new.space(x if len(x) else points).allows(points).all()

@@ -1,0 +1,140 @@
+"""Storing files of measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from loop.campaign.access import Access, spec_of
+from loop.campaign.data import batch_of
+from loop.campaign.matching import match
+from loop.campaign.results import FileReport, Ingestion, Request
+from loop.campaign.verdicts import review
+from loop.campaign.wording import LISTED, listed
+from loop.errors import CampaignError
+from loop.spec import Spec
+from loop.tables.rows import Rows, read_rows
+from store.campaigns import Transaction
+from store.duplicates import NEEDED, Comparison, compare, spans
+from store.measurements import Batch, add_import, list_imports, load, retract
+from store.schema import imports
+
+PREVIEW_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The user's word on rows that the store may already hold."""
+
+    all_new: bool = False
+    skip_known: bool = False
+    replaces: int | None = None
+
+
+def ingest(
+    access: Access, sources: Sequence[Any], reading: Mapping[str, Any], overlap: Overlap, dry_run: bool
+) -> Ingestion:
+    """All the files are stored, or none."""
+    if overlap.all_new and (overlap.skip_known or overlap.replaces is not None):
+        raise CampaignError("--all-new contradicts --skip-known and --replaces. Give one of them.")
+    if overlap.replaces is not None and len(sources) != 1:
+        raise CampaignError("--replaces takes one file. Ingest the others separately.")
+    with access.read() as transaction:
+        spec, spec_id = spec_of(transaction), transaction.campaign.spec_id
+    tables = [read_rows(source, spec, **reading) for source in sources]
+    with access.write() as transaction:
+        if transaction.campaign.spec_id != spec_id:
+            raise CampaignError("The spec was edited while the files were being read. Ingest them again.")
+        files = []
+        answered: dict[int, Request] = {}
+        for rows in tables:
+            report, request_ids = _store(transaction, spec, rows, overlap)
+            files.append(report)
+            answered |= {request.id: request for request in review(transaction, spec, request_ids)}
+        if dry_run:
+            transaction.connection.rollback()
+    counted = ("added", "duplicates", "skipped", "matched", "retracted")
+    totals = {name: sum(getattr(report, name) for report in files) for name in counted}
+    unmatched = totals["added"] - totals["matched"]
+    return Ingestion(
+        **totals, unmatched=unmatched, dry_run=dry_run, files=tuple(files), requests=tuple(answered.values())
+    )
+
+
+def _store(
+    transaction: Transaction, spec: Spec, rows: Rows, overlap: Overlap
+) -> tuple[FileReport, set[float]]:
+    """The report on one file, and the requests that gained or lost a row by it."""
+    if overlap.replaces is not None:
+        transaction.get(imports, overlap.replaces)
+    batch = batch_of(rows, spec)
+    stored = load(transaction, spec.names, [*NEEDED, "run_number"])
+    comparison = compare(batch, stored, list_imports(transaction), overlap.replaces)
+    known = _known(rows.source, batch, stored, comparison, overlap)
+    dropped = stored.take(comparison.dropped)
+    new, notes = match(transaction, spec, batch.take(~known), stored, dropped)
+    twins = comparison.twins[known & (comparison.twins >= 0)]
+    withdrawn = stored.columns["retracted_revision"].notna().to_numpy()[twins]
+    if withdrawn.any():
+        notes.append(f"Still retracted: {listed('measurement', (twins[withdrawn] + 1).tolist())}.")
+
+    source = None
+    if len(new) or len(dropped):
+        extras, repeated = rows.extras[~known], spans(twins + 1)
+        source = add_import(
+            transaction, rows.source, spec.names, new, extras, repeated=repeated, replaces=overlap.replaces
+        )
+        retract(transaction, dropped.columns["id"].tolist(), f"replaced by import {source.id}")
+    report = FileReport(
+        source=rows.source,
+        import_id=source.id if source else None,
+        added=len(new),
+        first_measurement=source.first_measurement if source and len(new) else None,
+        duplicates=int(known.sum()),
+        duplicate_lines=tuple(batch.columns["line"][known][:LISTED].tolist()),
+        skipped=rows.skipped,
+        filtered=rows.filtered,
+        matched=int(new.columns["request_id"].count()),
+        retracted=len(dropped),
+        notes=(*rows.notes, *notes),
+        preview=rows.values[~known].head(PREVIEW_ROWS).to_dict("records"),
+    )
+    return report, {
+        number for part in (new, dropped) for number in part.columns["request_id"].dropna().unique()
+    }
+
+
+def _known(source: str, batch: Batch, stored: Batch, comparison: Comparison, overlap: Overlap) -> Any:
+    """A mask of the rows not to store. Refuses the file where only the user can tell."""
+    known = comparison.twins >= 0
+    if overlap.all_new:  # A labelled row that stands with the very same values is still that row.
+        known &= batch.columns[["id_label", "run_label"]].notna().any(axis="columns").to_numpy()
+        known[known] = stored.columns["retracted_revision"].isna().to_numpy()[comparison.twins[known]]
+    elif overlap.skip_known:
+        known[comparison.changed] = True
+    elif len(comparison.changed) or len(comparison.overlapping):
+        raise CampaignError(_refusal(source, batch, stored, comparison))
+    return known
+
+
+def _refusal(source: str, batch: Batch, stored: Batch, comparison: Comparison) -> str:
+    changed = len(comparison.changed) > 0
+    rows = batch.columns.iloc[comparison.changed if changed else comparison.overlapping]
+    earlier = stored.columns.iloc[
+        comparison.rewritten if changed else comparison.twins[comparison.overlapping]
+    ]
+    lines, held = listed("line", rows["line"].tolist()), listed("measurement", earlier["id"].tolist())
+    numbers = np.unique(earlier["import_id"]).tolist()
+    origin = listed("import", numbers)
+    if changed:
+        labels = listed("label", rows["id_label"].fillna(rows["run_label"]).tolist())
+        cause = f"{source}, {lines}: {origin} has other values for {labels} ({held})"
+    else:
+        cause = f"{source} partly overlaps {origin}: the values on {lines} are those of {held}"
+    return (
+        f"{cause}. Nothing was stored. Say which is meant: --replaces {numbers[-1]} (this file corrects that "
+        "import), --skip-known (keep what is stored, and add the rest) or --all-new (these are new readings)."
+    )

@@ -1,0 +1,76 @@
+"""Which request, and which of its runs, each new measurement answers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from loop.campaign.requests import parse_run_label
+from loop.campaign.wording import listed
+from loop.design.matching import inside
+from loop.fitting.measurements import Floats, Indices
+from loop.spec import Spec
+from store.campaigns import Record, Transaction
+from store.duplicates import fingerprints, pair_up
+from store.measurements import Batch
+from store.requests import RequestStatus, list_requests, remaining_runs
+
+MAX_CANDIDATES = 5000  # rows weighed against one request's runs
+
+
+def match(
+    transaction: Transaction, spec: Spec, new: Batch, stored: Batch, replaced: Batch
+) -> tuple[Batch, list[str]]:
+    """The rows with their `request_id` and `run_number`, and what to tell the user."""
+    links = np.full((len(new), 2), np.nan)
+    requests = list_requests(transaction)
+    sizes = {request.id: request.n_runs for request in requests}
+    foreign = []
+    for row, label in new.columns["run_label"].dropna().items():
+        request_id, number = parse_run_label(label)
+        if 1 <= number <= sizes.get(request_id, 0):
+            links[row] = request_id, number
+        else:
+            foreign.append(label)
+
+    # A corrected reading answers what the wrong one answered.
+    partners = pair_up(fingerprints(new), fingerprints(replaced)) if len(replaced) else np.full(len(new), -1)
+    corrected = (partners >= 0) & np.isnan(links[:, 0])
+    links[corrected] = replaced.columns[["request_id", "run_number"]].to_numpy()[partners[corrected]]
+
+    waiting = [request for request in requests if request.status == RequestStatus.OPEN]
+    if waiting and np.isnan(links[:, 0]).any():
+        space = spec.space(np.concatenate([stored.settings, new.settings]))
+        held = [inside(request.region, space, new.settings) for request in waiting]
+        for request, rows in zip(waiting, held, strict=True):
+            _fill_runs(
+                transaction, spec, request, new.settings, np.flatnonzero(rows & np.isnan(links[:, 0])), links
+            )
+        # Only now, so that one request's surplus is not another's missing runs.
+        for request, rows in zip(waiting, held, strict=True):
+            links[rows & np.isnan(links[:, 0]), 0] = request.id
+
+    notes = (
+        [f"This campaign never asked for {listed('run', foreign)}, so the labels were not used."]
+        if foreign
+        else []
+    )
+    return Batch(new.settings, new.columns.assign(request_id=links[:, 0], run_number=links[:, 1])), notes
+
+
+def _fill_runs(
+    transaction: Transaction, spec: Spec, request: Record, x: Floats, rows: Indices, links: Floats
+) -> None:
+    """Pairs unlabelled rows with the runs still to do, so that they lie as close as they can."""
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
+
+    taken = set(links[links[:, 0] == request.id, 1])
+    runs = [run for run in remaining_runs(transaction, request.id) if run.number not in taken]
+    if not runs or not len(rows):
+        return
+    rows = rows[:MAX_CANDIDATES]
+    planned = np.array([[run.settings[name] for name in spec.names] for run in runs])
+    spans = np.ptp(np.concatenate([planned, x[rows]]), axis=0)
+    spans[spans == 0] = 1.0
+    for run, row in zip(*linear_sum_assignment(cdist(planned / spans, x[rows] / spans)), strict=True):
+        links[rows[row]] = request.id, runs[run].number

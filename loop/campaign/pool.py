@@ -1,0 +1,76 @@
+"""A table whose rows a request may pick from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from loop.campaign.access import Access, log
+from loop.campaign.data import batch_of
+from loop.fitting.measurements import Floats, Indices
+from loop.spec import Spec
+from loop.tables.rows import Rows, read_rows
+from store.campaigns import Transaction
+from store.duplicates import fingerprints, pair_up
+from store.measurements import Batch, load
+from store.requests import RequestStatus, list_requests, remaining_runs
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    x: Floats  # (n_rows, n_variables): all that the planner sees
+    others: pd.DataFrame  # the rest of each row
+
+    def cells(self, rows: Indices) -> list[dict[str, Any] | None]:
+        return self.others.iloc[rows].to_dict("records") or [None] * len(rows)
+
+
+def read_pool(access: Access, spec: Spec, source: Any, reading: Mapping[str, Any]) -> Pool:
+    """The rows that are neither ingested nor waiting in an open request."""
+    rows = read_rows(source, spec, with_target=False, **reading)
+    for note in rows.notes:
+        log.warning("%s", note)
+    with access.read() as transaction:
+        free = unclaimed(transaction, spec, rows, RequestStatus.OPEN)
+    others = rows.values.drop(columns=list(spec.names))
+    for header, column in (
+        (spec.target.sigma, rows.sigma),
+        (spec.target.group, rows.groups),
+        (spec.id, rows.ids),
+    ):
+        if isinstance(header, str) and column is not None and header not in map(spec.header, spec.names):
+            others[header] = column
+    others = pd.concat([others, rows.extras.drop(columns=others.columns, errors="ignore")], axis="columns")
+    return Pool(rows.values[list(spec.names)].to_numpy(dtype=float)[free], others[free])
+
+
+def unclaimed(
+    transaction: Transaction, spec: Spec, rows: Rows, status: RequestStatus | None
+) -> NDArray[np.bool_]:
+    """Which rows are no stored measurement, and no run still to do in a request of that status (None: any).
+
+    A row's target serves only to tell it from its replicates.
+    """
+    offered, stored = batch_of(rows, spec), load(transaction, spec.names, ["target", "id_label"])
+    runs = [
+        run
+        for request in list_requests(transaction, status)
+        if set(request.variables) == set(spec.names)
+        for run in remaining_runs(transaction, request.id)
+    ]
+    planned = np.array([[run.settings[name] for name in spec.names] for run in runs], dtype=float)
+    copied = np.array([(run.pool_row or {}).get(spec.target.name) for run in runs], dtype=float)
+    held = Batch(
+        np.concatenate([stored.settings, planned.reshape(-1, len(spec.names))]),
+        pd.DataFrame({"target": np.concatenate([stored.columns["target"], copied])}),
+    )
+    exact = pair_up(fingerprints(offered, ["target"]), fingerprints(held, ["target"]))
+    free = (exact < 0) & ~offered.columns["id_label"].isin(stored.columns["id_label"].dropna()).to_numpy()
+    blank = np.flatnonzero(free & offered.columns["target"].isna().to_numpy())
+    free[blank] = pair_up(fingerprints(offered)[blank], np.delete(fingerprints(held), exact[exact >= 0])) < 0
+    return free

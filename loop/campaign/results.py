@@ -1,0 +1,181 @@
+"""What a campaign answers with. `to_json` of each is what the command line prints under --json."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+from loop.design.states import Purpose, State
+from store.requests import RequestStatus
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Setup:
+    campaign: str
+    db: str  # without its password
+    created: bool
+    campaigns: tuple[str, ...]  # all in the store
+    edited: bool
+    measurements: int
+    superseded: tuple[int, ...]  # requests that the edit forbids
+
+
+@dataclass(frozen=True)
+class ParameterSummary:
+    name: str
+    value: float
+    stderr: float | None
+    low: float | None
+    high: float | None
+    determined: bool
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    id: int
+    iteration: int
+    role: str  # leader, rival or front
+    hypothesis: str | None
+    equation: str  # SymPy reads it
+    display: str  # rounded to what the errors support
+    form: str
+    size: int
+    weight: float
+    score: float | None
+    rss: float | None
+    criteria: Mapping[str, float | None]
+    noise: str
+    parameters: tuple[ParameterSummary, ...]
+
+
+@dataclass(frozen=True)
+class Iteration:
+    iteration: int
+    measurements: int
+    leader: ModelSummary
+    rivals: int
+    outliers: tuple[int, ...]  # measurement ids
+    seed: int
+    fits: int
+    seconds: float
+    interrupted: bool
+
+
+@dataclass(frozen=True)
+class Run:
+    label: str
+    settings: Mapping[str, float]  # as planned
+    done: bool
+    pool_row: Mapping[str, Any] | None = field(repr=False)  # its other cells, if it came from a pool
+
+
+@dataclass(frozen=True)
+class Request:
+    id: int
+    status: RequestStatus
+    status_reason: str | None
+    purpose: Purpose
+    explanation: tuple[str, ...]
+    iteration: int | None
+    region: Mapping[str, tuple[float, float]]
+    distance: float | None
+    runs: tuple[Run, ...] = field(repr=False)
+    predictions: Sequence[Mapping[str, Any]] = field(repr=False)  # of each frozen model, at each run
+    matched: int
+    verdict: Mapping[str, Any] | None
+
+    @property
+    def remaining(self) -> tuple[Run, ...]:
+        return tuple(run for run in self.runs if not run.done)
+
+    @property
+    def points(self) -> pd.DataFrame:
+        """The runs that remain, a column a variable. Rows from a pool have their other columns too."""
+        import pandas as pd
+
+        rows = [{**run.settings, **(run.pool_row or {})} for run in self.runs]
+        return pd.DataFrame(rows)[[not run.done for run in self.runs]].reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    state: State
+    explanation: tuple[str, ...]
+    done: bool
+    request: Request | None
+    is_new: bool  # False if the request was already open
+    superseded: tuple[int, ...]
+    iteration: Iteration | None
+
+
+@dataclass(frozen=True)
+class FileReport:
+    source: str
+    import_id: int | None  # None if it changed nothing
+    added: int
+    first_measurement: int | None
+    duplicates: int
+    duplicate_lines: tuple[int, ...]  # the first few
+    skipped: int
+    filtered: int
+    matched: int
+    retracted: int
+    notes: tuple[str, ...]
+    preview: Sequence[Mapping[str, float]]  # the first rows added, as they were understood
+
+
+@dataclass(frozen=True)
+class Ingestion:
+    added: int
+    duplicates: int
+    skipped: int
+    matched: int
+    unmatched: int
+    retracted: int
+    dry_run: bool
+    files: tuple[FileReport, ...]
+    requests: tuple[Request, ...]  # those whose measurements changed
+
+
+@dataclass(frozen=True)
+class Retraction:
+    retracted: tuple[int, ...]
+    requests: tuple[Request, ...]  # those whose verdict was worked out again
+
+
+@dataclass(frozen=True)
+class Status:
+    campaign: str
+    target: str
+    state: State
+    stale: bool  # something has changed since the state was worked out
+    explanation: tuple[str, ...]
+    done: bool
+    measurements: int
+    iterations: int
+    leader: ModelSummary | None
+    rivals: int
+    outliers: tuple[int, ...]
+    open_requests: int
+    open_request_ids: tuple[int, ...]
+
+
+def to_json(result: Any) -> Any:
+    """A result as strict JSON values: a table is a list of rows, and a number that is not finite is null."""
+    if is_dataclass(result):
+        content = {entry.name: getattr(result, entry.name) for entry in fields(result)}
+        if isinstance(result, Request):
+            content["points"] = [run.settings for run in result.remaining]
+        return to_json(content)
+    if isinstance(result, float):
+        return result if math.isfinite(result) else None
+    if isinstance(result, Mapping):
+        return {key: to_json(value) for key, value in result.items()}
+    if isinstance(result, list | tuple):
+        return [to_json(item) for item in result]
+    return to_json(result.to_dict("records")) if hasattr(result, "to_dict") else result

@@ -1,0 +1,99 @@
+"""Commands on models: iterate, list and predict."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from loop.cli import views
+from loop.cli.options import ID, open_campaign, reading_options, shared_options
+from loop.cli.output import cell, printed_as_json, progress_bar, say, say_next, show_table
+from loop.design.wording import counted
+
+SHOWN_ROWS = 50
+
+
+@click.command()
+@shared_options
+def iterate() -> None:
+    """Search for equations, fit them and store the result."""
+    campaign = open_campaign()
+    with progress_bar() as progress:
+        iteration = campaign.iterate(progress=progress)
+    if not printed_as_json(iteration):
+        views.show_iteration(campaign.spec.target.name, iteration)
+        say_next("{} for the next runs, or {}", "propose --csv runs.csv", "models")
+
+
+@click.command()
+@click.option("--iteration", type=ID, metavar="N", help="Those of an earlier iteration.")
+@shared_options
+def models(iteration: int | None) -> None:
+    """List the leader, its rivals and the rest of the front."""
+    campaign = open_campaign()
+    found = campaign.models(iteration)
+    if printed_as_json(found):
+        return
+    if not found:
+        say("There are no models yet.")
+        say_next("{}, then {}", "ingest FILE", "iterate")
+        return
+    leader, target = found[0], campaign.spec.target.name
+    say(f"Leader of iteration {leader.iteration}: {views.equation(target, leader)}", "bold")
+    say(f"Form: {leader.form}\nNoise: {leader.noise}")
+    views.show_parameters(leader)
+    show_table(
+        ("id", "role", "weight", "size", "Δ score", "rss", "equation"),
+        [
+            (
+                model.id,
+                model.role,
+                round(float(model.weight), 3) if model.role != "front" else None,
+                model.size,
+                None if model.score is None or leader.score is None else round(model.score - leader.score, 1),
+                None if model.rss is None else float(cell(model.rss, 4)),
+                views.equation(target, model).removeprefix(f"{target} = "),
+            )
+            for model in found
+        ],
+    )
+    say("\nΔ score is in nats, and lower is better. The front holds the best model of each size.", "dim")
+    say_next("{} for the next runs, or {}", "propose --csv runs.csv", "predict FILE")
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "--model", type=ID, metavar="ID", help="Another model than the leader, as `models` numbers them."
+)
+@reading_options
+@shared_options
+def predict(file: str, **options: Any) -> None:
+    """Predict the target at the rows of FILE, with 95% intervals."""
+    table = open_campaign().predict(file, **options)
+    if printed_as_json(table):
+        return
+    inputs = list(table.columns[: table.columns.get_loc("value")])
+    bands = (("low", "high"), ("prediction_low", "prediction_high"), ("rivals_low", "rivals_high"))
+    show_table(
+        [*inputs, "value", "curve, 95%", "new reading, 95%", "rivals", ""],
+        [
+            [
+                *(row[name] for name in inputs),
+                row["value"],
+                *(f"{cell(row[low], 4)} to {cell(row[high], 4)}" for low, high in bands),
+                "extrapolated" * row["extrapolated"],
+            ]
+            for row in table.head(SHOWN_ROWS).to_dict("records")
+        ],
+    )
+    if len(table) > SHOWN_ROWS:
+        say(f"and {len(table) - SHOWN_ROWS:,} more, which --json gives.")
+    if beyond := int(table["extrapolated"].sum()):
+        say(
+            f"\nExtrapolated: {counted(beyond, 'row')}, with no measurement nearby. There the intervals "
+            "hold only if this form is right; the rivals' spread shows what else the data allow.",
+            "yellow",
+        )
+    say_next("to narrow a prediction, set it as proposal.goal in the spec, then {} and {}", "init", "propose")

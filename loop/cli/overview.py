@@ -1,0 +1,95 @@
+"""Commands on the campaign as a whole: init, status and ui."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+
+import click
+
+from loop.campaign.wording import listed
+from loop.cli import views
+from loop.cli.options import choose, given, open_campaign, shared_options
+from loop.cli.output import console, printed_as_json, say, say_next, show_facts
+from loop.design.wording import counted
+from loop.errors import CampaignError
+
+
+@click.command()
+@click.argument("spec", default="campaign.toml")
+@shared_options
+def init(spec: str) -> None:
+    """Create a campaign from its spec, or apply edits to it."""
+    from loop.campaign.campaign import Campaign
+    from loop.spec import load_spec
+
+    loaded = load_spec(spec)
+    if given("campaign") not in (None, loaded.name):
+        raise CampaignError(
+            f"{spec} names the campaign '{loaded.name}'. Change its name, or leave out --campaign."
+        )
+    setup = Campaign.create(loaded, given("db")).setup
+    if setup is None or printed_as_json(setup):
+        return
+    question = f"{loaded.target.name} against {', '.join(loaded.names)}"
+    did = "Created" if setup.created else "Edited" if setup.edited else "Nothing has changed in"
+    say(f"{did} campaign '{setup.campaign}' in {setup.db}: {question}.")
+    if setup.superseded:
+        say(f"The edit supersedes {listed('request', setup.superseded)}.")
+    if len(setup.campaigns) > 1:
+        say(f"This store holds {counted(len(setup.campaigns), 'campaign')}, so commands need --campaign.")
+        choose("campaign", setup.campaign)
+    if setup.measurements:
+        say_next("{}", "propose --csv runs.csv")
+    else:
+        say_next("{} if you have measurements, else {}", "ingest FILE", "propose --csv runs.csv")
+
+
+@click.command()
+@shared_options
+def status() -> None:
+    """Show where the campaign stands, and what to do next."""
+    now = open_campaign().status()
+    if printed_as_json(now):
+        return
+    show_facts(
+        {
+            "campaign": now.campaign,
+            "state": "not yet worked out for the latest changes" if now.stale else now.state,
+            "measurements": f"{now.measurements:,}",
+            "iterations": now.iterations,
+            "last leader" if now.stale else "leader": now.leader and views.equation(now.target, now.leader),
+            "noise": now.leader and now.leader.noise,
+            "rivals": now.leader and str(now.rivals),
+            "outliers": views.outliers(now.outliers),
+            "open": now.open_request_ids and listed("request", now.open_request_ids),
+            "why": "\n".join(now.explanation),
+        }
+    )
+    if now.open_requests:
+        say_next(
+            "measure the open runs, then {}. For their sheet: {}", "ingest FILE", "propose --csv runs.csv"
+        )
+    elif now.done:
+        say_next("no request is due. See {} or {}", "models", "predict FILE")
+    elif now.measurements:
+        say_next("{}", "propose --csv runs.csv")
+    else:
+        say_next("{} if you have measurements, else {}", "ingest FILE", "propose --csv runs.csv")
+
+
+@click.command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=5000, help="If it is taken, a free one is used."
+)
+@click.option("--browser/--no-browser", default=None, help="Open a browser. Default: on a terminal.")
+@shared_options
+def ui(port: int, browser: bool | None) -> None:
+    """Open the campaign's history in MLflow."""
+    with open_campaign().ui(port) as page, suppress(KeyboardInterrupt):
+        if not printed_as_json({"url": page.url}):
+            console().print(page.url, soft_wrap=True)
+            say_next("open that address." + " Ctrl-C stops the server." * (page.server is not None))
+        if sys.stdout.isatty() if browser is None else browser:
+            click.launch(page.url)
+        page.wait()
