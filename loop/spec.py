@@ -370,7 +370,7 @@ def _read(path: Path) -> dict[str, Any]:
     if text is None:
         raise SpecError(f"{path} is not text. Save the spec as plain text in UTF-8.")
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text.replace("\xa0", " "))  # Text pasted from a page has no-break spaces.
     except RecursionError:
         raise SpecError(f"{path} has lists or tables nested too deeply to be a spec.") from None
     except ValueError as error:

@@ -59,7 +59,8 @@ def _find_header(source: str, lines: list[str], columns: tuple[Column, ...]) -> 
     likely = sorted(usable, key=lambda i: -counts[i])[:50]
     readings = []
     for i in likely:
-        splits = [(s, next(csv.reader([lines[i]], delimiter=s, skipinitialspace=True))) for s in SEPARATORS]
+        wrapped = [lines[i] + "\n", *(line[:1000] + "\n" for line in lines[i + 1 : i + 20])]  # In quotes.
+        splits = [(s, next(csv.reader(wrapped, delimiter=s, skipinitialspace=True))) for s in SEPARATORS]
         splits.append((" ", _split_words(lines, i, columns)))
         for separator, cells in splits:
             header = match_header([cell.strip() for cell in cells[: MAX_COLUMNS + 1]], columns)
@@ -101,11 +102,12 @@ def _unquote(
     reader = csv.reader((text + "\n" for text in texts), delimiter=separator, skipinitialspace=True)
 
     def records() -> Iterator[tuple[list[str], int]]:
-        done = 0
+        done = width = 0
         try:
             for cells in reader:
+                width = width or len(cells)
                 if reader.line_num > done + 1:
-                    _check_span(texts[done : reader.line_num], separator, texts[0].count(separator))
+                    _check_span(texts[done : reader.line_num], separator, width - 1)
                 yield cells, start + done + 1
                 done = reader.line_num
         except csv.Error:

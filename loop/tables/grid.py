@@ -25,6 +25,7 @@ class Grid:
     separator: str | None = None  # None where numbers were stored as numbers; " " for any white space
     widths: pd.Series | None = None  # the cells that each line of a text file really has
     sheet: str | None = None
+    typed: pd.DataFrame | None = None  # in a spreadsheet, the cells that are text and not a stored number
     headed: bool = False  # the first row is known to be the header, and the others to be data
 
     def place(self, line: int, header: str | None = None) -> str:

@@ -19,7 +19,7 @@ LABELS = (GROUP, ID, RUN)
 
 _NAME_AND_UNIT = (
     re.compile(r"(.+?)\s*[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]"),
-    re.compile(r"(.+?)(?:\s*[/,]\s*|\s+in\s+)(.+)"),
+    re.compile(r"(.+?)(?:\s*[/,]\s*|\s+in\s+|\s*(?=°))(.+)"),
 )
 _LONGEST = 300  # characters; a longer cell is no header
 
@@ -88,7 +88,7 @@ def fold(text: str) -> str:
 
 def name_and_unit(header: str) -> Iterator[tuple[str, str]]:
     """The ways to read `T (K)`, `T [K]`, `T/K`, `T, K` and `T in K`."""
-    header = header.translate(str.maketrans("（）［］", "()[]"))
+    header = header.translate(str.maketrans("（）［］\n", "()[] "))
     for pattern in _NAME_AND_UNIT:
         if parts := pattern.fullmatch(header):
             yield parts[1], parts[2].strip().removeprefix("in ")
@@ -124,11 +124,10 @@ def _closeness(cell: str, column: Column, others: set[str]) -> tuple[int, str | 
         names.append(column.header + column.unit)  # As in time_s.
     for order, name in enumerate(names):
         wanted = _spellings(name)[0][0]
-        for case, spell in enumerate((str, str.casefold)):
-            for spelling, unit in _spellings(cell):
-                is_ratio = unit in others and unit != column.unit and cell.endswith(unit or "")
-                if wanted and spell(spelling) == spell(wanted) and not is_ratio:
-                    return 1 + 4 * order + 2 * case + (unit is not None), unit
+        for spelling, unit in _spellings(cell):
+            is_ratio = unit in others and unit != column.unit and cell.endswith(unit or "")  # As in I/B.
+            if wanted and spelling.casefold() == wanted.casefold() and not is_ratio:
+                return 1 + 4 * order + 2 * (spelling != wanted) + (unit is not None), unit
     return (100, None) if cell == column.key else None  # As in the points of a request.
 
 

@@ -1,4 +1,4 @@
-"""Where the tables are in a grid, and which of their rows are data."""
+"""Which lines of a table are data, and which are units, comments or remarks."""
 
 from __future__ import annotations
 
@@ -8,13 +8,11 @@ from functools import cached_property
 
 import pandas as pd
 
-from loop.equations.spelling import did_you_mean
 from loop.errors import TableError
-from loop.tables.grid import COMMENT, MAX_PREAMBLE, Grid, quote
-from loop.tables.headers import LABELS, Column, Header, match_header, mentions
+from loop.tables.grid import COMMENT, Grid, quote
+from loop.tables.headers import LABELS, Header
 from loop.tables.numbers import is_empty, is_number
 
-MAX_TABLES = 1_000
 MAX_UNIT_ROWS = 3
 
 _SPREADSHEET_ERROR = r"#(?:[A-ZÀ-Ü/0]+[!?]|N/?[AVD]\b|#+$)"
@@ -47,10 +45,13 @@ class Table:
     @cached_property
     def _comments(self) -> pd.Series:
         first = self.body[0]
-        marked = first.str.match(COMMENT) & ~first.str.match(_SPREADSHEET_ERROR)
+        marked = first.str.match(COMMENT)
+        if self.grid.headed or not marked.any():
+            return marked & False
+        marked &= ~first.str.match(_SPREADSHEET_ERROR)
         numbered = first.str.match(r"#\s?\w") & self.has_number
-        if self.grid.headed or (0 not in self.numeric and numbered.equals(self.has_number)):
-            return marked & ~self.has_number & (not self.grid.headed)  # Samples named #1, #2, ...
+        if 0 not in self.numeric and numbered.equals(self.has_number):
+            return marked & ~self.has_number  # Samples named #1, #2, ...
         return marked
 
     @cached_property
@@ -83,9 +84,10 @@ class Table:
                 f"{self.grid.place(self.line)}: {self.header.doubts[0]}. Rename a column, or give the exact "
                 'header in the spec as column = "...".'
             )
+        self._check_separator()
         body, has_number = self.body, self.has_number
         wordy = body[~has_number]
-        filled = sum(~is_empty(wordy[position]) for position in self.numeric)
+        filled: pd.Series = sum(~is_empty(wordy[position]) for position in self.numeric)
         # One cell of words is a remark. Several, or one that holds a number, are a row to be refused.
         broken = (filled > 1) | (
             sum(wordy[i].str.match(_NEAR_NUMBER) for i in self.numeric) == len(self.numeric)
@@ -106,6 +108,20 @@ class Table:
             )
         self._check_widths(body[kept])
         return body[kept]
+
+    def _check_separator(self) -> None:
+        """A row with another separator lands in one cell, and would pass for a remark."""
+        if self.grid.widths is None or self.grid.widths[self.line] == 1:
+            return
+        lone = self.body[0][self.grid.widths[self.body.index] == 1]
+        gap, count = r"[;,|\s]+", max(len(self.numeric), 2)
+        row = rf"\S*\d(?:{gap}[-+]?[.\d][-+.\deE]*){{{count - 1}}}(?:{gap}.*)?"
+        lone = lone[lone.str.fullmatch(row) & ~lone.str.fullmatch(rf"{COMMENT}.*|[-+]?\d+,\d+")]
+        if len(lone):
+            raise TableError(
+                f"{self.grid.place(lone.index[0])}: {quote(lone.iloc[0])} is not separated as the header on "
+                f"line {self.line} is. Use one separator throughout."
+            )
 
     def _check_widths(self, rows: pd.DataFrame) -> None:
         """A separator too many or too few moves values into other columns."""
@@ -133,93 +149,3 @@ class Table:
                 f"{self.grid.place(line)} has {widths[line]} cells, but the header on line {self.line} has "
                 f"{expected}, so its values may be in the wrong columns. {fix}."
             )
-
-
-def choose_tables(
-    grids: list[Grid], columns: tuple[Column, ...], sheet: str | int | None, table: str | int | None
-) -> list[Table]:
-    """The only table with the campaign's columns, or those that the user chose."""
-    chosen = grids if sheet is None else _choose_sheets(grids, sheet)
-    headers = [(grid, *_first_header(grid, columns)) for grid in chosen]
-    found = [_tables(grid, line, header, columns) for grid, line, header in headers if not header.missing]
-    if not found:
-        grid, line, header = min(headers, key=lambda entry: (len(entry[2].missing), not entry[2].cells))
-        if not any(header.cells):
-            raise TableError(f"{grid.source} is empty. It needs a header and at least one row.")
-        raise header.refusal(grid.source if grid.headed else grid.place(line))
-    found = [tables for tables in found if any(one.has_number.any() for one in tables)] or found[:1]
-    if len(found) > 1 and sheet is None:
-        names = ", ".join(quote(tables[0].grid.sheet or "") for tables in found)
-        raise TableError(
-            f"{found[0][0].grid.source} is one of {len(found)} sheets with the campaign's columns: {names}. "
-            "Choose with --sheet NAME, or --sheet all."
-        )
-    return [one for tables in found for one in _choose_stacked(tables, table)]
-
-
-def _choose_sheets(grids: list[Grid], sheet: str | int) -> list[Grid]:
-    if grids[0].sheet is None:
-        raise TableError(f"{grids[0].source} is not a spreadsheet, so it has no sheets. Leave out --sheet.")
-    names = {grid.sheet or "": grid for grid in grids}
-    choices = {"all": grids} | {str(number): [grid] for number, grid in enumerate(grids, 1)}
-    if not isinstance(sheet, int):
-        choices |= {name.strip().casefold(): [grid] for name, grid in names.items()}
-    if (key := str(sheet).strip().casefold()) not in choices:
-        listed = ", ".join(map(quote, names))
-        raise TableError(f"There is no sheet '{sheet}' among {listed}.{did_you_mean(str(sheet), names)}")
-    return choices[key]
-
-
-def _choose_stacked(tables: list[Table], table: str | int | None) -> list[Table]:
-    grid = tables[0].grid
-    filled = [one for one in tables if one.has_number.any()] or tables[-1:]
-    choices = {"all": filled} | {str(number): [one] for number, one in enumerate(tables, 1)}
-    if table is None and len(filled) == 1:
-        return filled
-    if str(table).lower() in choices:
-        return choices[str(table).lower()]
-    raise TableError(
-        f"{grid.source} holds {len(tables)} table{'s' * (len(tables) > 1)} with the campaign's columns, "
-        f"starting on {grid.name_lines(pd.Index([one.line for one in tables]))}. "
-        f"Choose with --table N (1 to {len(tables)}), or --table all."
-    )
-
-
-def _first_header(grid: Grid, columns: tuple[Column, ...]) -> tuple[int, Header]:
-    """The first row that names the columns, else the one that comes closest."""
-    top = grid.cells.head(1 if grid.headed or grid.separator else MAX_PREAMBLE + 1)
-    rows = dict(zip(top.index, top.to_numpy().tolist(), strict=True))
-    best = 1, match_header([], columns)
-    for line in sorted(rows, key=lambda line: -mentions(" ".join(rows[line]), columns))[:50]:
-        header = match_header(rows[line], columns)
-        if len(header.missing) < len(best[1].missing) or not any(best[1].cells):
-            best = line, header
-        if not header.missing:
-            break
-    return best
-
-
-def _tables(grid: Grid, line: int, header: Header, columns: tuple[Column, ...]) -> list[Table]:
-    whole = Table(grid, line, header, grid.cells.loc[line + 1 :])
-    if not whole.numeric:
-        raise header.refusal(grid.place(line), columns[:1])
-    headers = {line: header}
-    required = sum(column.required for column in columns)
-    wordy = whole.body[~whole.has_number]
-    wordy = wordy[((wordy != "").sum(axis=1) >= max(required, 1)) & ~wordy[0].str.match(rf"{COMMENT}\s*$")]
-    for at, cells in zip(wordy.index, wordy.to_numpy().tolist(), strict=True):
-        if grid.headed or mentions(" ".join(cells), columns) < required:
-            continue
-        # A remark may mention the columns, but a header has as many cells as the rows below it.
-        remark = grid.separator == " " and sum(map(bool, cells)) != len([*filter(None, header.cells)])
-        if not remark and not (another := match_header(cells, columns)).missing and another.matches:
-            headers[at] = another
-        if len(headers) > MAX_TABLES:
-            raise TableError(f"{grid.source} is over the limit of {MAX_TABLES:,} tables. Split it.")
-    if len(headers) == 1:
-        return [whole]
-    ends = [*list(headers)[1:], grid.cells.index[-1] + 1]
-    return [
-        Table(grid, start, header, grid.cells.loc[start + 1 : end - 1])
-        for (start, header), end in zip(headers.items(), ends, strict=True)
-    ]

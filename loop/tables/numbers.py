@@ -52,12 +52,14 @@ class NumberReader:
     """Reads the columns of one table, where other cells settle what `1,234` means."""
 
     def __init__(self, grid: Grid, cells: pd.DataFrame, decimal: str | None) -> None:
-        self._grid, self._cells, self._decimal = grid, cells, decimal
+        self._grid, self._decimal = grid, decimal
+        self._cells = cells if grid.typed is None else cells.where(grid.typed, "")
+        # Semicolons, and numbers left as text in a spreadsheet, hint that 1.234 may be over a thousand.
+        self._point_is_doubtful = grid.separator == ";" or grid.typed is not None
 
     def read(self, cells: pd.Series, header: str, unit: str | None = None) -> pd.Series:
         """NaN where a cell is no number. The column's own unit may follow a number."""
-        # A semicolon hints at a locale in which 1.234 is over a thousand.
-        doubtful = self._grid.separator is not None and (self._decimal == "," or self._grid.separator == ";")
+        doubtful = self._point_is_doubtful or self._decimal == ","
         plain = cells.str.fullmatch(_PLAIN)
         if plain.all() and not doubtful:
             return pd.Series(_floats(cells), cells.index)
@@ -67,13 +69,16 @@ class NumberReader:
         values = pd.Series(np.nan, cells.index)
         if self._grid.separator is None:  # Stored as numbers, whatever the locale that showed them.
             plain = cells.str.fullmatch(_PLAIN)
+            if self._grid.typed is not None and cells.name in self._grid.typed:
+                plain &= ~self._grid.typed.loc[cells.index, cells.name]
             values[plain], cells = _floats(cells[plain]), cells.mask(plain, "")
         first = self._decimal or self._mark(cells, header)
         # Where nobody has said which, a cell that fits only the other mark has but one reading.
         for mark in (first,) if self._decimal else (first, _OTHER_MARK[first]):
-            fits = _fits(cells, mark) & values.isna()
+            fits = _fits(cells, mark)
             bare = cells[fits].str.replace(f"[{_OTHER_MARK[mark]}{_SPACES}]", "", regex=True)
-            values[fits] = _floats(bare.str.replace(",", "."))
+            values.loc[bare.index] = _floats(bare.str.replace(",", "."))
+            cells = cells[~fits]
         return values
 
     def _mark(self, cells: pd.Series, header: str) -> str:
@@ -90,7 +95,7 @@ class NumberReader:
                 return mark
         elif not shown and len(used) == 1:
             shown = set().union(*(_marks_shown(column) for _, column in self._cells.items()))
-            if used == shown or (used == {"."} and self._grid.separator != ";" and shown != {","}):
+            if used == shown or (used == {"."} and not self._point_is_doubtful and shown != {","}):
                 return used.pop()
         odd = two_ways[two_ways.str.contains("." if shown == {","} else ",", regex=False)]
         line, cell = next((two_ways if odd.empty else odd).items())

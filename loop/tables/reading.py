@@ -15,7 +15,7 @@ from loop.tables.numbers import NumberReader, is_empty
 from loop.tables.summaries import find_summaries
 from loop.tables.units import UnitError, convert, convertible, same_spelling
 
-RUN_LABEL = r"R[0-9]+-[0-9]+"
+RUN_LABEL = r"R[0-9]{1,9}-[0-9]{2,9}"
 
 
 class Reading:
@@ -205,6 +205,7 @@ class Reading:
             )
         if RUN in self._positions:
             runs = self._text(RUN).str.upper().str.replace(r"\s*[-‐‑–—−]\s*", "-", regex=True)
+            runs = runs.str.replace(r"-([0-9])$", r"-0\1", regex=True)
             if (is_label := runs.str.fullmatch(RUN_LABEL)).any():
                 labels[RUN] = runs.where(is_label)
         return labels

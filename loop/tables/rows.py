@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from loop.errors import TableError
 from loop.fitting.measurements import Floats, Indices
 from loop.spec import Spec
+from loop.tables.choosing import choose_tables
 from loop.tables.grid import quote
 from loop.tables.headers import GROUP, ID, RUN, SIGMA, columns_of
-from loop.tables.layout import choose_tables
 from loop.tables.reading import Reading
 from loop.tables.sources import Source, read_grids
 
@@ -100,8 +100,8 @@ def _check_units_agree(readings: list[Reading]) -> None:
         for name, unit in reading.unchecked_units.items():
             if seen.setdefault(name, unit) != unit:
                 raise TableError(
-                    f"{reading.table.grid.place(reading.table.line)}: {name} is in {quote(unit)} here, but in "
-                    f"{quote(seen[name])} in an earlier table. Give {name} a unit in the spec to have it converted."
+                    f"{reading.table.grid.place(reading.table.line)}: {name} is in {quote(unit)} here, "
+                    f"but in {quote(seen[name])} before. Give it a unit in the spec to have it converted."
                 )
 
 

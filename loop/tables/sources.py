@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -18,7 +18,7 @@ from loop.tables.encoding import decode
 from loop.tables.grid import MAX_BYTES, Grid, as_text, check_size
 from loop.tables.headers import Column
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 def read_grids(source: Source, columns: tuple[Column, ...]) -> tuple[str, list[Grid]]:
@@ -117,9 +117,9 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _json_frame(content: Any) -> pd.DataFrame:
     """Rows as objects or lists, alone or under a key; or columns as lists or objects; or a single row."""
     match content:
-        case {"columns": list(names), "data": [list(), *_] as rows}:
-            return pd.DataFrame(rows, columns=names, dtype=object)
-        case [list(names), *rows]:
+        case {"columns": list(names), "data": [list(), *_] as rows} | [list(names), *rows]:
+            if any(not isinstance(row, list) or len(row) != len(names) for row in rows):
+                raise ValueError("its rows differ in length")
             return pd.DataFrame(rows, columns=names, dtype=object)
         case list() if content and all(isinstance(row, dict) for row in content):
             check_size("The JSON", len(content), len({key for row in content for key in row}))
@@ -132,6 +132,7 @@ def _json_frame(content: Any) -> pd.DataFrame:
             if tables:
                 return _json_frame(content[tables[0]])
             if lists or all(isinstance(value, dict) for value in content.values()):
-                return pd.DataFrame(lists or content, dtype=object).reset_index(drop=True)
+                columns = {key: value for key, value in content.items() if not isinstance(value, dict)}
+                return pd.DataFrame(columns or content, dtype=object).reset_index(drop=True)
             return pd.DataFrame([content], dtype=object)
     raise ValueError("it holds neither rows nor columns")

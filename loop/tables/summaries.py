@@ -39,7 +39,7 @@ def find_summaries(
     A label that `where` quotes is left for that condition to decide.
     """
     finite = np.isfinite(values)
-    complete = finite.all(axis=1)
+    complete = np.asarray(finite.all(axis=1))
     labels, prominent = _labels(cells, positions, complete, where or "")
     labelled = (labels != "").to_numpy()
     summary = np.zeros(len(cells), dtype=bool)
@@ -58,9 +58,9 @@ def find_summaries(
         if (doubtful := ~summary & complete & ((total & prominent) | plainly.to_numpy())).any():
             label = labels.iloc[doubtful.argmax()]
             raise TableError(
-                f"{grid.place(cells.index[doubtful.argmax()])} is labelled {quote(label)}, but is not the sum "
-                "or mean of the rows above. Remove it if it is a summary, and change the label if it is a "
-                f'measurement; or choose with --where, as in "COLUMN != {quote(label)}".'
+                f"{grid.place(cells.index[doubtful.argmax()])} is labelled {quote(label)}, but is not the "
+                "sum or mean of the rows above. Remove it if it is a summary, and change the label if it is "
+                f'a measurement; or choose with --where, as in "COLUMN != {quote(label)}".'
             )
     if not grid.headed and complete[~summary][-1:].all():
         _check_last_row(grid, cells[complete & ~summary], values[complete & ~summary])
@@ -73,7 +73,8 @@ def _labels(cells: pd.DataFrame, positions: list[int], complete: Mask, where: st
     for position in cells:
         column = cells[position]
         words = column[~complete] if position in positions else column
-        found = words[words.str.fullmatch(_ANY_LABEL)]
+        distinct = words[~is_number(words)].drop_duplicates()  # Far quicker than the search for labels.
+        found = words[words.isin(distinct[distinct.str.fullmatch(_ANY_LABEL)])]
         found = found[~found.isin(re.findall(r"""['"]([^'"]*)['"]""", where))]
         # In a table of means, the word is on most rows.
         if found.empty or (position not in positions and _is_category(found, len(cells))):
@@ -94,7 +95,7 @@ def _to_the_end(mask: Mask) -> Mask:
 
 
 def _sums_up(values: Floats, plain: Mask, labelled: Mask) -> Mask:
-    """Whether each value is the sum or mean of the plain rows above: all of them, or since the last labels."""
+    """Whether each value is the sum or mean of the plain rows above: all, or those since a label."""
     with np.errstate(all="ignore"):
         running = np.where(plain[:, None], np.column_stack([values, plain]), 0).cumsum(axis=0)
         block_starts = ~labelled & np.append(False, labelled[:-1])
@@ -118,7 +119,9 @@ def _check_last_row(grid: Grid, cells: pd.DataFrame, values: Floats) -> None:
     apart = unnamed or line - second > second - third
     with np.errstate(all="ignore"):
         expected = [above.sum(axis=0), above.mean(axis=0)]
-        is_sum, is_mean = np.isclose(last, expected, rtol=ROUNDING if apart else 1e-6, atol=0).all(axis=1)
+        is_sum, is_mean = (
+            np.allclose(last, row, rtol=ROUNDING if apart else 1e-6, atol=0) for row in expected
+        )
     # Short exact series (1, 2, 3, 6), and the centre point of a design on a linear law, do so by chance.
     if not (is_sum or is_mean) or (above[:, -1] == last[-1]).all() or not (apart or len(above) >= 5):
         return

@@ -35,9 +35,10 @@ def _sheet_grid(source: str, book: CalamineWorkbook, name: str) -> Grid:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     check_size(source, *(sheet.end or (0, 0)))
     cells = pd.DataFrame(sheet.to_python(skip_empty_area=False), dtype=object)
-    cells = pd.DataFrame({i: as_text(column) for i, column in cells.items()})
     cells.index += 1
-    return Grid(f"{source}, sheet '{name}'", cells, sheet=name)
+    typed = cells.map(lambda cell: isinstance(cell, str))
+    cells = pd.DataFrame({i: as_text(column) for i, column in cells.items()})
+    return Grid(f"{source}, sheet '{name}'", cells, sheet=name, typed=typed)
 
 
 def _with_errors_as_text(source: str, raw: bytes) -> bytes:

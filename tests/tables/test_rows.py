@@ -73,7 +73,8 @@ SAME = {
     "aligned, with a title": "rate vs T and conc\n\nT (K)  conc  rate [1/s]\n" + SPACED + "End of the file\n",
     "units row": "T,conc,rate\nK,mol/L,1/s\n" + BODY,
     "units in other units": "T [°C],conc,rate\n27.35,0.125,1234.5\n36.85,0.25,2.25\n47.1,1.5,-3.5e-05",
-    "units row in other units": "T,conc,rate\n(mK),-,\n3005e2,0.125,1234.5\n31e4,.25,2.25\n320250,1.5,-3.5e-5",
+    "units row in other units": "T,conc,rate\n(mK),-,\n3005e2,.125,1234.5\n31e4,.25,2.25\n320250,1.5,-3.5e-5",
+    "header wrapped in its cell": '"T\n(K)",conc,rate\n' + BODY,
     "unit after a slash": "T/K,conc,rate\n" + BODY,
     "unit after an underscore": "T_K,conc,rate\n" + BODY,
     "unit in the cells": CSV.replace("310", "310 K"),
@@ -128,6 +129,8 @@ REFUSED = {
     'T,conc,rate\n1,2,"1,234"\n1,2,5': r"line 2.*could be 1.234 \(a decimal\) or 1234.*--decimal",
     "T\tconc\trate\n1\t2\t1,234\n1\t2\t0.5": "--decimal",
     "T;conc;rate\n1;0,5;1.234\n1;2;950": "--decimal",
+    CSV + "4;5;6": "line 5: '4;5;6' is not separated as the header",
+    "T;conc;rate\n" + BODY: "line 2: .* is not separated as the header",
     CSV + "1,2,3,5": "line 5 has 4 cells",
     "T,conc,rate,note\n1,2,3,\n1,5,2,3,\n1,2,4,": "line 3 has 5 cells",
     "T,conc,rate,pH\n1,2,3,7\n1,2,7\n": "line 3 has 3 cells",
@@ -144,6 +147,7 @@ REFUSED = {
     CSV + "\n310.3,0.625,412.2": "line 6 is the mean of the rows above",
     '[{"T": 1, "conc": 2, "rate": 3, "rate": 4}]': "same key twice",
     '[{"T": 1, "conc": true, "rate": 3}]': "row 1, column 'conc': 'True'",
+    '[["T", "conc", "rate"], [1, 2]]': "rows differ in length",
     '[{"T": 1,': "line 1: this is not valid JSON",
     "[" * 100_000: "nested too deeply",
     "PK\x03\x04 cut short": "cannot be opened as a spreadsheet",
@@ -237,11 +241,11 @@ def test_sigma_is_a_difference_in_the_unit_of_the_target(read, headers, sigma):
 
 def test_labels_and_extras(read):
     spec = make_spec({"sigma": 0.5, "group": "day"}, id="shot")
-    rows = read("Run,shot,day,T,conc,rate,note\nr3-07,007,Mon,1,2,3,=1+1\n12,8.0,Tue,1,2,3,NA\n", spec)
+    rows = read("Run,shot,day,T,conc,rate,note\nr3-7,007,Mon,1,2,3,=1+1\n12,8.0,Tue,1,2,3,NA\n", spec)
     assert rows.runs.tolist() == ["R3-07", None]
     assert (rows.ids.tolist(), rows.groups.tolist()) == (["007", "8"], ["Mon", "Tue"])
     assert rows.sigma.tolist() == [0.5, 0.5]
-    assert rows.extras.to_dict("list") == {"Run": ["r3-07", "12"], "note": ["=1+1", "NA"]}
+    assert rows.extras.to_dict("list") == {"Run": ["r3-7", "12"], "note": ["=1+1", "NA"]}
 
 
 @pytest.mark.parametrize(
@@ -293,7 +297,7 @@ def test_spreadsheets(tmp_path, suffix):
     rows = read_rows(write_book(tmp_path / f"a.{suffix}", about=[["By", "Ann"]], data=table), SPEC)
     assert (rows.values.to_numpy().tolist(), rows.lines.tolist()) == (CLEAN, [5, 6, 7])
     path = write_book(tmp_path / f"b.{suffix}", blank=[], Mon=table, Tue=table[:-1])
-    with pytest.raises(TableError, match="'Mon', 'Tue'. Choose with --sheet"):
+    with pytest.raises(TableError, match=r"'Mon', 'Tue'\. Choose with --sheet"):
         read_rows(path, SPEC)
     assert [len(read_rows(path, SPEC, sheet=sheet)) for sheet in ("tue", 2, "all")] == [2, 3, 5]
 
@@ -303,6 +307,13 @@ def test_an_error_or_uncalculated_formula_is_not_an_empty_cell(tmp_path, cell):
     path = write_book(tmp_path / "a.xlsx", data=[list(FRAME), CLEAN[0], [1, 2, cell]])
     with pytest.raises(TableError, match=r"sheet 'data', row 3, column 'rate'.*formula or error"):
         read_rows(path, SPEC)
+
+
+def test_a_number_left_as_text_in_a_spreadsheet_may_have_two_readings(tmp_path):
+    path = write_book(tmp_path / "a.xlsx", data=[list(FRAME), [1, 2, 1.234], [1, 2, "1.234"]])
+    with pytest.raises(TableError, match=r"row 3.*--decimal"):
+        read_rows(path, SPEC)
+    assert read_rows(path, SPEC, decimal=",").values["rate"].tolist() == [1.234, 1234]
 
 
 def test_a_far_cell_in_a_spreadsheet_is_refused_before_it_is_loaded(tmp_path, read):
