@@ -38,10 +38,6 @@ class Batch:
     def room(self) -> int:
         return self.size - len(self.points)
 
-    @property
-    def free_distances(self) -> Floats:
-        return self._candidates.distance[self._free]
-
     def add_repeats(self, points: Floats) -> int:
         """Settings that the bench permits; none from a pool. Returns how many there was room for."""
         points = points[: 0 if self.from_pool else self.room]
@@ -53,8 +49,17 @@ class Batch:
     ) -> int:
         among = np.flatnonzero(self._free & within)
         planned = np.r_[self._pending, self.points]
+        positions = self._candidates.positions[among]
         picks = pick_telling(
-            contest, rivals, leader_weight, among, planned, count, self._rng, repeats=not self.from_pool
+            contest,
+            rivals,
+            leader_weight,
+            among,
+            positions,
+            planned,
+            count,
+            self._rng,
+            from_pool=self.from_pool,
         )
         return self._add(picks)
 

@@ -11,7 +11,7 @@ from loop.design import tuning
 from loop.design.candidates import Bench, Candidates
 from loop.design.forecasts import forecast
 from loop.design.health import Health
-from loop.design.rivals import Contest, Rival, separation
+from loop.design.rivals import Contest, Rival, runs_to_part, separation
 from loop.design.space import Variable
 from loop.design.stopping import Standing
 from loop.design.wording import chance, counted, name_of, rounded, setting, with_error
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 NAMED_RIVALS = 3
 WIDENINGS = (0.25, 0.5, 1.0, 2.0, 4.0)  # of a range, tried in turn for one that would part two forms
+MOST_RUNS = 1e9
 FATAL = 3.0  # standard deviations by which a reading must miss to count against a model
 
 
@@ -87,8 +88,8 @@ def goal_lines(contest: Contest, names: Sequence[str]) -> list[str]:
 
 def confirming_lines(standing: Standing) -> list[str]:
     lines = [
-        f"The leader has passed {standing.confirmations} in a row; convergence takes "
-        f"{counted(tuning.CONFIRMATIONS, 'confirmation')} of at least {tuning.CONFIRMATION_ROWS} rows."
+        f"Convergence takes {tuning.CONFIRMATIONS} confirmations in a row with one form leading. "
+        f"This form has {standing.confirmations}."
     ]
     if standing.close:
         forms = "; ".join(name_of(rival.model) for rival in standing.close[:NAMED_RIVALS])
@@ -141,20 +142,12 @@ def _remedy(contest: Contest, rival: Rival, bench: Bench, candidates: Candidates
     remedies = []
     if wider := _wider_range(contest.leader, rival.model, bench, candidates, batch):
         remedies.append(wider)
-    # A form that contains the leader has no misfit; there the fitted difference is what must show.
-    gaps = np.where(
-        rival.comparable, (contest.expected.value - rival.expected.value) / contest.expected.noise, 0
-    )
-    a_run = rival.misfit / tuning.GRID_POINTS
-    if not tuning.SAME_FORM_MISFIT < rival.misfit < np.inf:
-        a_run = float(np.mean(gaps[candidates.even] ** 2))
-    if a_run > 0:
-        runs = max(tuning.SEPARATION**2 / a_run, batch)
-        finer = np.sqrt(runs / tuning.GRID_POINTS)
-        precise = f", or {tuning.GRID_POINTS} runs with {finer:.2g} times less noise" if finer > 1.5 else ""
-        remedies.append(f"about {float(f'{runs:.2g}'):,.0f} more runs over the ranges{precise}")
+    if (runs := max(runs_to_part(contest, rival), batch)) < MOST_RUNS:
+        finer = np.sqrt(runs / batch)
+        precise = f", or {batch} with {finer:.2g} times less noise" if finer > 1.5 else ""
+        remedies.append(f"about {float(f'{runs:.2g}'):,.0f} runs where they differ most{precise}")
     if not remedies:
-        return "No wider range that was tried would part them."
+        return "Neither more runs nor a range five times as wide would part them."
     return f"To part them would take {', or '.join(remedies)}."
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from loop.design import tuning
 from loop.design.adequacy import Adequacy, check_adequacy
 from loop.design.candidates import Bench
 from loop.design.requests import PastRequest
@@ -26,6 +27,7 @@ class Health:
     shift: Shift
     adequacy: Adequacy  # the leader's
     no_model_fits: bool
+    noise_known: bool  # from sigma or replicates, whatever the model
     wild_rows: Indices  # outliers within the ranges that await a repeat, newest first
 
 
@@ -46,4 +48,5 @@ def examine(
     )
     wild = replicates.unrepeated[::-1]
     wild = wild[bench.space.contains(data.x[wild]) & bench.avoids_infeasible(data.x[wild])]
-    return Health(replicates, residuals, shift, adequacy, no_model_fits, wild)
+    noise_known = given or replicates.dof >= tuning.MIN_REPLICATES
+    return Health(replicates, residuals, shift, adequacy, no_model_fits, noise_known, wild)

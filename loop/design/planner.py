@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from loop.design.candidates import Bench, Candidates, find_candidates
 from loop.design.controls import controls_due, pick_controls, repeatable, worst_fitted
 from loop.design.health import Health, examine
 from loop.design.policy import Policy
-from loop.design.requests import PastRequest, Plan
+from loop.design.requests import PastRequest, Plan, runs_requested
 from loop.design.rivals import Contest, Rival, reach, reweighted, separable, size_up
 from loop.design.space import Mask, Space
 from loop.design.states import Purpose, State
@@ -46,7 +46,7 @@ def plan(
     # The candidates ignore the history, so that making a request cannot change the state.
     candidates = find_candidates(bench, pool, policy.batch, np.random.default_rng([policy.seed, len(data)]))
     rng = np.random.default_rng([policy.seed, len(data), len(history), 1])
-    requested = sum(len(r.points if r.status in ("open", "fulfilled") else r.rows) for r in history)
+    requested = runs_requested(history)
     size = policy.batch if policy.budget is None else max(min(policy.batch, policy.budget - requested), 0)
     pending = np.concatenate(
         [data.x[:0], *(request.points for request in history if request.status == "open")]
@@ -59,7 +59,7 @@ def plan(
     else:
         contest = size_up(discovery, data.y, bench, candidates, policy.goal, policy.batch)
         health = examine(data, discovery, bench, history, timed=pool is None)
-        turn = _Turn(data, policy, history, bench, candidates, contest, health, batch, requested, rng)
+        turn = _Turn(data, policy, history, bench, candidates, contest, health, batch, rng)
         state, purpose, lines = turn.decide()
         lines += explanations.goal_lines(contest, space.names)
     if purpose is None:
@@ -76,6 +76,17 @@ def plan(
 
 
 Decision = tuple[State, Purpose | None, list[str]]
+
+
+class _Aim(NamedTuple):
+    telling_share: float
+    leader_weight: float
+
+
+_DISCRIMINATING = _Aim(tuning.TELLING_SHARE, tuning.LEADER_WEIGHT_DISCRIMINATING)
+_CONFIRMING = _Aim(tuning.TELLING_SHARE, tuning.LEADER_WEIGHT_CONFIRMING)
+_MINING = _Aim(tuning.TELLING_SHARE_IN_A_POOL, tuning.LEADER_WEIGHT_CONFIRMING)
+_PARTING = _Aim(tuning.TELLING_SHARE_AT_THE_END, 0.0)
 
 
 def _start(batch: Batch, candidates: Candidates, n_rows: int) -> Decision:
@@ -101,7 +112,6 @@ class _Turn:
     contest: Contest
     health: Health
     batch: Batch
-    requested: int
     rng: np.random.Generator
 
     def decide(self) -> Decision:
@@ -141,28 +151,23 @@ class _Turn:
                 worst_fitted(self.bench, self.data, self.health, self.batch.size // 5)
             )
             within, _ = self._within_reach(rivals)
-            parts = self._fill(rivals, tuning.LEADER_WEIGHT_DISCRIMINATING, within, in_doubt=False)
+            parts = self._fill(rivals, _DISCRIMINATING, within, in_doubt=False)
             lines.append(_makeup({"where the leader misses most": worst} | parts))
         return State.NO_ADEQUATE_MODEL, Purpose.EXPLORE, lines
 
     def _discriminate(self, rivals: list[Rival]) -> Decision:
-        lines = [
-            f"The data cannot yet tell the leader from {counted(len(rivals), 'rival')} that a request can."
-        ]
+        lines = [f"The data leave {counted(len(rivals), 'rival')} that new runs can tell from the leader."]
         if self.batch.size:
             within, why = self._within_reach(rivals)
             doubt = self.health.shift.doubted and self.health.replicates.dof > 0
-            parts = self._fill(rivals, tuning.LEADER_WEIGHT_DISCRIMINATING, within, in_doubt=doubt)
+            parts = self._fill(rivals, _DISCRIMINATING, within, in_doubt=doubt)
             lines += [why, _makeup(parts)]
             lines += explanations.duel_lines(self.contest, rivals, self.batch.points, self.data.names)
         return State.DISCRIMINATING, Purpose.DISCRIMINATE, lines
 
     def _confirm(self) -> Decision:
         contest, health = self.contest, self.health
-        noise_known = self.data.sigma is not None or health.replicates.dof >= tuning.MIN_REPLICATES
-        now = standing(
-            contest, health, self.candidates, self.history, self.data.names, noise_known=noise_known
-        )
+        now = standing(contest, health, self.candidates, self.history, self.policy)
         if now.state == State.CONVERGED:
             return now.state, None, explanations.converged_lines(contest, now, self.bench)
         if now.state == State.UNDECIDABLE:
@@ -175,21 +180,18 @@ class _Turn:
             stray = self.data.x[:0] if contest.stray is None else contest.stray[None]
             probes = self.batch.add_repeats(stray[self.bench.permits(stray)][: self.batch.size // 2])
             rivals = reweighted(list(now.close or contest.rivals)[: tuning.MAX_RIVALS])
-            doubt = health.shift.doubted or health.adequacy.doubted or not noise_known
-            parts = self._fill(
-                rivals, tuning.LEADER_WEIGHT_CONFIRMING, self.candidates.offered, in_doubt=doubt
-            )
+            doubt = health.shift.doubted or health.adequacy.doubted or not health.noise_known
+            aim = _PARTING if now.at_the_end else _CONFIRMING
+            parts = self._fill(rivals, aim, self.candidates.offered, in_doubt=doubt)
             lines.append(_makeup(parts | {"where the leader breaks down": probes}))
             lines += explanations.duel_lines(contest, rivals, self.batch.points, self.data.names)
         return now.state, Purpose.CONFIRM, lines + explanations.confirming_lines(now)
 
     def _within_reach(self, rivals: list[Rival]) -> tuple[Mask, str]:
-        if self.policy.strategy == "strongest" or not rivals:
+        # A pool's rows exist already, so a far one costs and risks no more than a near one.
+        if self.policy.strategy == "strongest" or self.batch.from_pool or not rivals:
             return self.candidates.offered, "The runs go wherever they tell most, however far from the data."
         limit = reach(rivals, self.candidates)
-        if self.batch.from_pool:
-            nearest = np.sort(self.batch.free_distances)[: tuning.POOL_CHOICE * self.batch.size]
-            limit = max(limit, nearest[-1])
         within = self.candidates.offered & (self.candidates.distance <= limit)
         furthest = self.candidates.distance[within].max()
         parted = sum(rival.weight for rival in rivals if rival.separated[within].any())
@@ -198,17 +200,16 @@ class _Turn:
             f"{parted:.0%} of those rivals by weight."
         )
 
-    def _fill(
-        self, rivals: list[Rival], leader_weight: float, within: Mask, *, in_doubt: bool
-    ) -> dict[str, int]:
+    def _fill(self, rivals: list[Rival], aim: _Aim, within: Mask, *, in_doubt: bool) -> dict[str, int]:
         """Complete the batch, and count its runs by their role."""
         batch, bench, data = self.batch, self.bench, self.data
+        aim = _MINING if batch.from_pool else aim
         wild = repeatable(bench, data, self.health.wild_rows, exactly=False)
         checks = batch.add_repeats(wild[: math.ceil(batch.size / tuning.RUNS_A_CONTROL_IN_DOUBT)])
         due = (
             0
             if batch.from_pool
-            else min(controls_due(self.requested, batch.size, in_doubt=in_doubt), batch.room)
+            else min(controls_due(runs_requested(self.history), batch.size, in_doubt=in_doubt), batch.room)
         )
         controls = pick_controls(bench, data, self.health, due, self.rng)
         repeats = batch.add_repeats(controls)
@@ -216,8 +217,8 @@ class _Turn:
         twins = min(due - repeats, batch.room // 2)
         # A batch of one takes turns, or it would never fill a gap.
         tie_break = 0.5 if batch.size > 1 else self.rng.random()
-        count = int((batch.room - twins) * tuning.TELLING_SHARE + tie_break)
-        telling = batch.add_telling(self.contest, rivals, leader_weight, within, count)
+        count = int((batch.room - twins) * aim.telling_share + tie_break)
+        telling = batch.add_telling(self.contest, rivals, aim.leader_weight, within, count)
         repeats += batch.add_repeats(batch.points[::-1][:twins])
         return {
             "where the models differ most" if rivals else "where the leader is least certain": telling,

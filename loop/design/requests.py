@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,11 @@ class PastRequest:
     rows: Indices  # its matched measurements, as indices into the data
     leader_key: str | None  # the form that led when it was made
     verdict: Verdict | None
+
+
+def runs_requested(history: Sequence[PastRequest]) -> int:
+    """What counts against the budget. A request that was given up costs only what was measured."""
+    return sum(len(each.points if each.status in ("open", "fulfilled") else each.rows) for each in history)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from loop.discovery.result import Discovery
     from loop.fitting.model import Model
 
+LAWSON_STEPS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Rival:
@@ -112,6 +114,27 @@ def reach(rivals: list[Rival], candidates: Candidates) -> float:
     order = nearest.argsort()
     enough = np.cumsum([rivals[index].weight for index in order]) >= tuning.REACH_WEIGHT
     return max(float(nearest[order][enough.argmax()]), tuning.MIN_REACH)
+
+
+def runs_to_part(contest: Contest, rival: Rival) -> float:
+    """How many runs, placed as well as can be, would put SEPARATION standard deviations between the two.
+
+    The best design (T-optimal) leaves the most chi-square after the wrong form is refitted. With the forms
+    linearised, Lawson's reweighting finds it. Either may be the wrong one, and the easier case counts.
+    """
+    ours, theirs, at = contest.expected, rival.expected, rival.comparable
+    gap = ((ours.value - theirs.value) / ours.noise)[at]
+    a_run = 0.0
+    for wrong in (ours, theirs) if len(gap) else ():
+        factor = (wrong.factor / ours.noise[:, None])[at]
+        factor /= np.maximum(np.abs(factor).max(axis=0), np.finfo(float).tiny)
+        shares = np.full(len(gap), 1 / len(gap))
+        for _ in range(LAWSON_STEPS):
+            weighted = factor.T * shares
+            left = np.abs(gap - factor @ np.linalg.lstsq(weighted @ factor, weighted @ gap)[0])
+            a_run = max(a_run, float(shares @ left**2))
+            shares = shares * left / (shares @ left or 1.0)
+    return tuning.SEPARATION**2 / a_run if a_run else np.inf
 
 
 def _grid(bench: Bench, candidates: Candidates) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,10 +10,13 @@ from loop.design import tuning
 from loop.design.candidates import Candidates
 from loop.design.gaps import covered
 from loop.design.health import Health
-from loop.design.requests import PastRequest
-from loop.design.rivals import Contest, Rival
+from loop.design.policy import Policy
+from loop.design.requests import PastRequest, runs_requested
+from loop.design.rivals import Contest, Rival, runs_to_part
 from loop.design.states import Purpose, State
 from loop.design.wording import counted, name_of, setting
+
+WEIGHED_FORMS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,7 @@ class Standing:
     confirmations: int  # of the present leader, in a row
     close: tuple[Rival, ...]  # different forms that score about as well
     doubts: tuple[str, ...]  # whatever else stands in the way of convergence, as sentences
+    at_the_end: bool = False  # predictions have held over the ranges, and only close forms are left
 
 
 def standing(
@@ -28,30 +33,38 @@ def standing(
     health: Health,
     candidates: Candidates,
     history: Sequence[PastRequest],
-    names: Sequence[str],
-    *,
-    noise_known: bool,
+    policy: Policy,
 ) -> Standing:
     """For a campaign in which no request can separate a rival."""
     confirmations = _confirmations(history, contest.leader.key)
     close = tuple(rival for rival in contest.rivals if _keeps_in_doubt(rival, contest))
-    doubts = _doubts(contest, health, names)
+    doubts = _doubts(contest, health)
     if not covered(candidates):
         doubts.append("Parts of the ranges are still far from any measurement.")
         return Standing(State.CONFIRMING, confirmations, close, tuple(doubts))
 
     held = _confirmations(history, None)
     # A bench that never returns to a setting exactly has no replicates, and must be able to finish too.
-    if not noise_known and held < tuning.PATIENCE:
+    if not health.noise_known and held < tuning.PATIENCE:
         doubts.append("Too few settings have been repeated to tell noise from misfit.")
-    hopeless = any(tuning.SAME_FORM_MISFIT < rival.misfit < tuning.IMITATION_MISFIT for rival in close)
     if not (close or doubts):
-        state = State.CONVERGED if confirmations >= tuning.CONFIRMATIONS else State.CONFIRMING
-    elif held >= (tuning.PATIENCE_IF_HOPELESS if hopeless and not doubts else tuning.PATIENCE):
-        state = State.UNDECIDABLE
-    else:
-        state = State.CONFIRMING
-    return Standing(state, confirmations, close, tuple(doubts))
+        if confirmations >= tuning.CONFIRMATIONS:
+            return Standing(State.CONVERGED, confirmations, (), ())
+        if held < 2 * tuning.PATIENCE:
+            return Standing(State.CONFIRMING, confirmations, (), ())
+        doubts.append("No one form has kept the lead with sharp predictions.")
+
+    at_the_end = not doubts and held >= tuning.CONFIRMATIONS
+    patience: float = tuning.PATIENCE
+    if at_the_end and held >= tuning.PATIENCE_IF_HOPELESS:
+        runs = [runs_to_part(contest, rival) for rival in close[:WEIGHED_FORMS]]
+        # A budget says how far the lab is willing to go, so it is spent while it can still decide something.
+        if policy.budget is not None and min(runs) <= policy.budget > runs_requested(history):
+            patience = math.inf
+        elif max(runs) > tuning.HOPELESS_BATCHES * policy.batch:
+            patience = tuning.PATIENCE_IF_HOPELESS
+    state = State.UNDECIDABLE if held >= patience else State.CONFIRMING
+    return Standing(state, confirmations, close, tuple(doubts), at_the_end)
 
 
 def _confirmations(history: Sequence[PastRequest], key: str | None) -> int:
@@ -81,13 +94,15 @@ def _keeps_in_doubt(rival: Rival, contest: Contest) -> bool:
         return False
     # A form that contains the leader imitates it perfectly, and is a threat only if its extra part pays.
     pays = rival.model.misfit_nats < contest.leader.misfit_nats - tuning.BETTER_FIT_NATS
-    return rival.misfit > tuning.SAME_FORM_MISFIT or pays
+    looser = len(rival.model.values) > len(contest.leader.values)
+    return pays or rival.misfit > (tuning.SAME_FORM_MISFIT if looser else tuning.RESPELLING_MISFIT)
 
 
-def _doubts(contest: Contest, health: Health, names: Sequence[str]) -> list[str]:
+def _doubts(contest: Contest, health: Health) -> list[str]:
     doubts = []
     if contest.stray is not None:
-        doubts.append(f"The leader is undefined, or far beyond the data, at {setting(names, contest.stray)}.")
+        where = setting(contest.leader.template.variables, contest.stray)
+        doubts.append(f"The leader is undefined, or far beyond the data, at {where}.")
     if beyond := [rival for rival in contest.rivals if rival.separated.any()]:
         doubts.append(
             f"The rival {name_of(beyond[0].model)} differs only at settings that cannot be asked for."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from loop.design import tuning
 from loop.design.forecasts import Forecast, forecast
@@ -12,7 +13,7 @@ from loop.design.rivals import Contest, Rival
 from loop.design.space import Mask
 from loop.fitting.measurements import Floats, Indices
 
-MIN_LOOKS = 32
+MIN_LOOKS = 8
 MAX_PLANNED = 200
 
 
@@ -49,14 +50,16 @@ def pick_telling(
     rivals: Sequence[Rival],
     leader_weight: float,
     among: Indices,
+    positions: Floats,
     planned: Floats,
     count: int,
     rng: np.random.Generator,
     *,
-    repeats: bool,
+    from_pool: bool,
 ) -> Indices:
     """Up to `count` candidates that maximise the sum over rivals of weight * ln(1 + evidence).
 
+    `positions` are those of the candidates `among`. A pool's rows are picked once at most.
     Narrowing the leader's intervals counts too, with `leader_weight`, and more so at the goal.
     The settings `planned` are taken as measured already. For a large batch, each pick looks at a random
     part of the candidates (stochastic greedy), so that the work stays bounded.
@@ -76,20 +79,22 @@ def pick_telling(
         at_goal[: len(own)] = own
 
     weights = np.array([rival.weight for rival in rivals])
-    looks = max(tuning.GREEDY_LOOKS // max(count, 1), MIN_LOOKS)
+    looks = max((tuning.POOL_LOOKS if from_pool else tuning.GREEDY_LOOKS) // max(count, 1), MIN_LOOKS)
     free = np.flatnonzero(comparable[0, among])
     picks: list[int] = []
     while len(picks) < count and len(free):
         seen = free if len(free) <= looks else rng.choice(free, looks, replace=False)
         surprise, left, variance = duels.innovation(gap[:, seen], factor[:, seen])
         gain = weights @ np.log1p(duels.evidence[1:, None] + surprise[1:] ** 2 / variance[1:])
-        gain += leader_weight * np.log(variance[0])
+        # The best design for a right form piles up on a few settings, where it cannot be proved wrong.
+        apart = cdist(positions[seen], positions[[] if from_pool else picks]) / tuning.CROWDING
+        gain += leader_weight * np.log(variance[0]) / (1 + np.exp(-(apart**2)).sum(axis=1)) ** 2
         if (goal := at_goal @ duels.root[0]).any():
             explained = (left[0] @ (goal / np.linalg.norm(goal))) ** 2 / variance[0]
             gain -= tuning.GOAL_WEIGHT * np.log1p(-np.minimum(explained, 1 - 1e-12))
         picks.append(pick := seen[gain.argmax()])
         duels.observe(gap[:, pick], factor[:, pick])
-        if not repeats:
+        if from_pool:
             free = free[free != pick]
     return among[np.array(picks, dtype=np.intp)]
 
