@@ -54,7 +54,7 @@ def _params(record: IterationRecord) -> dict[str, str]:
 
 def _metrics(record: IterationRecord) -> dict[str, float]:
     discovery, leader = record.discovery, record.discovery.leader
-    metrics = {
+    metrics: dict[str, float | None] = {
         "iteration": record.number,
         "measurements": len(record.data),
         "rivals": discovery.n_rivals,

@@ -115,14 +115,14 @@ def _draw_slice(panel: Axes, record: IterationRecord, line: Slice, measured: Flo
     seen = np.vstack([record.data.x, record.request.points]) if record.request else record.data.x
     near = (along >= seen[:, line.index].min()) & (along <= seen[:, line.index].max())
     measured = measured[np.isfinite(measured)] if np.isfinite(measured).any() else record.data.y
-    log = figures.spans_decades(measured) and figures.spans_decades(record.data.y)
+    log = figures.spans_decades(record.data.y) and bool(measured.min() > 0)
     shown = np.r_[measured, discovery.leader.value(line.x[near]).clip(*figures.limits(measured, log, 3))]
     if log:
         figures.make_log(panel, panel.yaxis, measured)
     if line.log:
         figures.make_log(panel, panel.xaxis, along)
     panel.set_xlim(figures.limits(along, line.log, 0.02))
-    panel.set_ylim(figures.limits(shown, log, 0.25))
+    panel.set_ylim(figures.limits(shown, log, 0.18))
     panel.set_xlabel(figures.axis_label(record.spec, record.data.names[line.index]))
     if panel.get_subplotspec().is_first_col():  # type: ignore[union-attr]
         panel.set_ylabel(figures.axis_label(record.spec, record.spec.target.name))
@@ -151,7 +151,7 @@ def _draw_request(panel: Axes, record: IterationRecord, line: Slice) -> None:
     if request is None or name not in request.region:
         return
     label = f"request {request.id} ({request.purpose}): its region, and a tick for each run"
-    panel.axvspan(*request.region[name], color=REQUEST, alpha=0.25, zorder=0, label=label)
+    panel.axvspan(*request.region[name], color=REQUEST, alpha=0.18, zorder=0, label=label)
     settings = request.points[:, line.index]
     panel.vlines(settings, 0, 0.035, color=INK, linewidth=1, transform=panel.get_xaxis_transform())
 

@@ -76,7 +76,7 @@ def spans_decades(values: Floats) -> bool:
 def make_log(panel: Axes, axis: Axis, values: Floats) -> None:
     """A log axis with plain numbers: typeset powers of ten are slow to draw."""
     panel.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
-    axis.set_major_locator(LogLocator(subs=(1,) if spans_decades(values) else (1, 2, 5), numticks=7))
+    axis.set_major_locator(LogLocator(subs=(1,) if spans_decades(values) else (1, 2, 5), numticks=9))
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(NullLocator())
 

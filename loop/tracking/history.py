@@ -71,7 +71,7 @@ def locate(spec: Spec, campaign_uuid: str, store_file: Path | None) -> History:
     # The suffix keeps namesakes apart. MLflow fixes an experiment's artifact path for good, so a
     # folder that was moved or copied needs a new experiment, which the mirror then fills.
     suffix = digest(campaign_uuid if uri else f"{campaign_uuid} {folder}")[:6]
-    return History(uri or default_uri(folder), f"{spec.name[:200]} ({suffix})", folder)
+    return History(uri or default_uri(folder), f"{spec.name} ({suffix})", folder)
 
 
 def database_file(folder: Path) -> Path:

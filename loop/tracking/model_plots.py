@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
+from loop.design.wording import chance
 from loop.tracking import figures
 from loop.tracking.figures import FAINT, INK, LEADER, RIVALS, plain
 from loop.tracking.record import Answer, IterationRecord
@@ -37,7 +38,7 @@ def front_plot(record: IterationRecord) -> Figure:
             [], [], "o", color=INK, markersize=4, label=plain(f"{ids[i]}: {discovery.models[i].display}")
         )
     for i in front:
-        panel.annotate(str(ids[i]), (sizes[i], above[i]), (7, 6), textcoords="offset points", fontsize=9)
+        panel.annotate(str(ids[i]), (sizes[i], above[i]), (8, 8), textcoords="offset points", fontsize=9)
     # Linear among the rivals, where single nats matter; logarithmic beyond.
     panel.set_yscale("symlog", linthresh=10)
     panel.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
@@ -56,7 +57,10 @@ def verdict_plot(record: IterationRecord, answer: Answer) -> Figure:
     """What the frozen models predicted, against what was then measured."""
     rows = answer.rows.take(slice(0, MAX_ANSWER_ROWS))
     models = answer.frozen[: 1 + len(RIVALS)]
+    bands = [model.predict(rows.x) for model in models]
     title = f"Request {answer.request_id}: predictions frozen beforehand, with 95% intervals, and what came"
+    if not all(np.isfinite(band.value).all() for band in bands):
+        title += "\nWhere a model has no mark, it is undefined or far off the scale"
     figure, (panel,) = figures.panels(1, title, 1 + len(models))
     target = figures.axis_label(record.spec, record.spec.target.name)
     if len(rows.names) == 1:
@@ -66,13 +70,12 @@ def verdict_plot(record: IterationRecord, answer: Answer) -> Figure:
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     panel.plot(along, rows.y, "D", color=INK, markersize=5, zorder=4, label="measured")
     left, right = figures.limits(along, False, 0.05)
-    for rank, (model, outcome) in enumerate(zip(models, answer.verdict.outcomes, strict=False)):
+    for rank, (model, band, outcome) in enumerate(zip(models, bands, answer.verdict.outcomes, strict=False)):
         colour, role = (RIVALS[rank - 1], "rival") if rank else (LEADER, "leader")
         fate = "held" if outcome.passed else "failed"
-        band = model.predict(rows.x)
         # Side by side, so that one model's intervals do not hide another's.
         beside = along + 0.005 * rank * (right - left)
-        text = plain(f"{role}, {fate} (p = {outcome.p_value:.2g}): {model.display}")
+        text = plain(f"{role}, {fate} ({chance(outcome.p_value)}): {model.display}")
         panel.plot(beside, band.value, "o" if outcome.passed else "x", color=colour, markersize=4, label=text)
         panel.vlines(
             beside, band.prediction_low, band.prediction_high, color=colour, linewidth=1.2, alpha=0.7
@@ -80,8 +83,8 @@ def verdict_plot(record: IterationRecord, answer: Answer) -> Figure:
     log = figures.spans_decades(rows.y)
     if log:
         figures.make_log(panel, panel.yaxis, rows.y)
-    predicted = np.concatenate([model.value(rows.x) for model in models])
-    panel.set_ylim(figures.limits(np.r_[rows.y, predicted.clip(*figures.limits(rows.y, log, 2))], log, 0.15))
+    predicted = np.concatenate([np.r_[band.prediction_low, band.prediction_high] for band in bands])
+    panel.set_ylim(figures.limits(np.r_[rows.y, predicted.clip(*figures.limits(rows.y, log, 1))], log, 0.08))
     panel.set(xlim=(left, right), xlabel=label, ylabel=target)
     figures.legend(figure, panel)
     return figure

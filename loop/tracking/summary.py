@@ -34,7 +34,7 @@ def trail(iterations: Sequence[RunData]) -> str:
     """What stands, then a table with as many of the latest iterations as a description can hold."""
     last = iterations[-1]
     columns = ("iteration", "measurements", "verdict", "leader", "form", "rivals", "state", "request")
-    state = f" ({text(last.tags['state'])})" if "state" in last.tags else ""
+    state = f" ({text(last.tags['state'])})" if last.tags.get("state") else ""
     lines = [
         f"**What stands**{state}: {code(last.tags['leader'])}",
         "",

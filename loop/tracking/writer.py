@@ -18,15 +18,15 @@ from loop.tracking.run import DESCRIPTION_TAG, MAX_PARAM, MAX_TAG, STAMP_TAG, SU
 
 LOCK_SECONDS = 30
 COLUMN_WIDTHS = {
-    "tags.`leader`": 380,
-    "tags.`state`": 135,
-    "metrics.`measurements`": 135,
-    "metrics.`rivals`": 85,
-    "tags.`verdict`": 200,
-    "tags.`request`": 330,
+    "tags.`leader`": 320,
+    "tags.`state`": 140,
+    "tags.`request`": 270,
+    "metrics.`measurements`": 120,
+    "metrics.`rivals`": 75,
+    "tags.`verdict`": 270,
 }
 VIEW_STATE = {
-    "orderByKey": "metrics.`iteration`",
+    "orderByKey": "attributes.end_time",
     "orderByAsc": False,
     "selectedColumns": list(COLUMN_WIDTHS),
     "columnOrder": list(COLUMN_WIDTHS),
@@ -121,7 +121,7 @@ class Writer:
         self._client.log_batch(
             run_id, metrics, tags=_tags(tags | {DESCRIPTION_TAG: summary.trail(iterations)})
         )
-        self._finish(run_id, complete[-1].info.end_time, stamp)
+        self._finish(run_id, max(times.values()) + 1, stamp)  # The last to end heads the table.
 
     def _runs(self, condition: str = "LIKE '%'") -> dict[str, mlflow.entities.Run]:
         """Our runs by UUID. Should two machines have made the same one, both keep the same copy."""
