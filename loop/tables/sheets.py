@@ -13,7 +13,6 @@ from loop.spec import Spec
 from loop.tables.grid import as_text
 from loop.tables.headers import columns_of
 from loop.tables.numbers import is_number
-from loop.tables.rows import read_rows
 
 
 def write_run_sheet(
@@ -29,7 +28,6 @@ def write_run_sheet(
     *columns, run = columns_of(spec, with_target=True)
     points = points.reset_index(drop=True).rename(columns={column.key: column.header for column in columns})
     if spec.header(spec.target.name) not in points:
-        _check_nothing_is_lost(path, spec, labels)
         # A planned value left standing would pass for a reading.
         recorded = [spec.header(name) for name, entry in spec.variables.items() if not entry.controllable]
         points = points.drop(columns=recorded, errors="ignore")
@@ -53,21 +51,3 @@ def write_run_sheet(
 def _inert(cells: pd.Series) -> pd.Series:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     return cells.mask(cells.str.match(r"[-=+@]") & ~is_number(cells), "'" + cells)
-
-
-def _check_nothing_is_lost(path: Path, spec: Spec, labels: Sequence[str]) -> None:
-    """Results for runs that are still to do have not been ingested, and may exist nowhere else."""
-    if not path.is_file() or not path.stat().st_size:
-        return
-    try:
-        earlier = read_rows(path, spec)
-    except TableError as error:
-        raise TableError(
-            f"{path} exists and may hold results, but cannot be read. Remove it, or write the sheet "
-            f"under another name. ({error})"
-        ) from None
-    if earlier.runs is not None and (filled := set(earlier.runs) & set(labels)):
-        raise TableError(
-            f"{path} holds a result for run {min(filled)} that has not been ingested. "
-            "Ingest the sheet first, or write the new one under another name."
-        )

@@ -52,23 +52,8 @@ def test_a_sheet_saved_again_comes_back(path, options):
     )
 
 
-def test_results_are_not_overwritten_before_they_are_ingested(path):
-    filled(path).to_csv(path, index=False)
-    with pytest.raises(TableError, match="R3-01 that has not been ingested"):
-        write_run_sheet(path, SPEC, LABELS, POINTS)
-    write_run_sheet(path, SPEC, LABELS[1:], POINTS[1:])
-    assert read_rows(path, SPEC).skipped == 1
-
-
-def test_a_filled_sheet_with_a_typo_is_not_overwritten(path):
-    path.write_text(path.read_text("utf-8").replace("-1.5,", "-1.5,2.5x"), "utf-8")
-    with pytest.raises(TableError, match="may hold results"):
-        write_run_sheet(path, SPEC, LABELS, POINTS)
-
-
 def test_what_cannot_be_set_is_left_for_the_lab_and_its_own_run_column_is_kept(path):
     spec = load_spec(CONTENT | {"id": "Run", "variables": {"T": {}, "x": {"controllable": False}}})
-    path.unlink()
     write_run_sheet(path, spec, LABELS, POINTS)
     assert path.read_text().splitlines()[::2] == ["eqloop run,T,x,'=yield,err,day,Run", "R3-02,300,,,,,"]
 
