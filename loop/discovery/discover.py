@@ -80,6 +80,7 @@ def discover(
     load_kernels()
     began = time.perf_counter()
     earlier = [model for model in earlier if model.template.variables == data.names]
+    last_leader = earlier[0].key if earlier else None
     fitter = Fitter(data, settings.noise, settings.criterion)
     models = _fit_hypotheses(fitter, settings, earlier)
     guesses: list[Guess] = []
@@ -103,7 +104,7 @@ def discover(
     models += filter(None, (fitter.fit(guess, bend) for guess in guesses))
     if not models:
         raise FitError("No equation could be fitted. Check the measurements for values near 1e±300.")
-    models = distinct(models, fitter.data)
+    models = distinct(models, fitter.data, last_leader)
     trimmed, _, more = set_aside(fitter, models[0])
     if more:
         fitter, outliers = trimmed, [*outliers, *rows[more].tolist()]
@@ -113,10 +114,8 @@ def discover(
     ]
     if outliers:
         models = [replace(m, rss=float(((data.y - m.value(data.x)) ** 2).sum())) for m in models]
-    models = distinct(models, fitter.data)
-    leader = choose_leader(
-        models, earlier[0].key if earlier else None, strict=settings.criterion != "description_length"
-    )
+    models = distinct(models, fitter.data, last_leader)
+    leader = choose_leader(models, last_leader, strict=settings.criterion != "description_length")
     return replace(
         arrange(models, leader),
         outliers=tuple(sorted(outliers)),

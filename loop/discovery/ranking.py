@@ -12,7 +12,7 @@ from loop.fitting.model import Model
 
 RIVAL_NATS, MAX_RIVALS = 10.0, 30
 TAKEOVER = 3.0  # nats by which a larger form must beat the last leader
-PAYS = 1.5  # nats by which a form must beat one that is smaller and has fewer parameters
+PAYS = 2.0  # nats by which a form must beat one that is smaller and has fewer parameters
 
 
 def _probes(data: Measurements) -> Floats:
@@ -23,11 +23,18 @@ def _probes(data: Measurements) -> Floats:
     return np.vstack([inside, inside + (high - low) * rng.uniform(0, 2, inside.shape)])
 
 
-def distinct(models: Sequence[Model], data: Measurements) -> list[Model]:
+def distinct(models: Sequence[Model], data: Measurements, last_leader: str | None) -> list[Model]:
     """By score, without other spellings of a better model. A user's hypotheses all stay."""
+
+    def preference(model: Model) -> tuple[float, str]:
+        """Among equals, the familiar spelling, or else the one with fewest minus signs."""
+        return round(
+            model.score + 0.03 * (model.values < 0).sum() - 0.5 * (model.key == last_leader), 2
+        ), model.key
+
     probes, kept = _probes(data), []
     curves: list[Floats] = []
-    for model in sorted(models, key=lambda model: (round(model.score, 2), model.key)):
+    for model in sorted(models, key=preference):
         curve = model.value(probes)
         with np.errstate(all="ignore"):
             tolerance = 0.02 * model.noise.std(curve) + 1e-3 * np.abs(curve) * (np.arange(len(curve)) >= 24)
@@ -39,7 +46,7 @@ def distinct(models: Sequence[Model], data: Measurements) -> list[Model]:
         if not twin or model.hypothesis:
             kept.append(model)
             curves.append(curve)
-    return kept
+    return sorted(kept, key=lambda model: model.score)
 
 
 def choose_leader(ranked: Sequence[Model], last_leader: str | None, *, strict: bool) -> Model:

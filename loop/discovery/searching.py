@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -20,8 +21,9 @@ from loop.search.cost import form_cost
 from loop.search.evolution import Evolution
 from loop.search.pieces import Vocabulary
 from loop.search.problem import Problem
+from loop.search.readable import readable
 from loop.search.rewrites import has_repeats, shortest
-from loop.search.ties import readable, tied
+from loop.search.ties import tied
 
 SEARCH_ROWS = 1000
 FINALISTS, FINAL_NATS = 36, 14.0
@@ -101,26 +103,36 @@ class Search:
         return self.rows[list(self.evolution.problem.ignored)].tolist()
 
     def finalists(self) -> Iterator[Guess]:
-        archive, problem = self.evolution.archive, self.evolution.problem
+        archive, problem, vocabulary = (
+            self.evolution.archive,
+            self.evolution.problem,
+            self.evolution.vocabulary,
+        )
         ranked = archive.ranked()
         close = [
             candidate for candidate in ranked[:FINALISTS] if candidate.score < ranked[0].score + FINAL_NATS
         ]
         front = [candidate for candidate in archive.front() if candidate.size <= ranked[0].size + 2]
         unscaled = problem.viewed(x=self.columns.table(self.data.x, scaled=False))
-        for rank, candidate in enumerate(dict.fromkeys([*close, *front])):
-            try:
-                forms = [candidate.form]
-                if rank < min(POLISHED, len(close)) and has_repeats(forms[0]):
-                    forms.append(shortest(forms[0]))
-                forms = [self.columns.unscaled(form) for form in forms]
-                if rank < min(POLISHED, len(close)) and (fitted := unscaled.fit(forms[-1])):
-                    forms.append(tied(unscaled, fitted).form)
-                for form in {form.code: form for form in forms}.values():
-                    if self.evolution.vocabulary.allows(form):
-                        cost = form_cost(form, problem.n_variables, parameter_cost(problem.n_rows))
-                        plainer = readable(form)
-                        form = plainer if self.evolution.vocabulary.allows(plainer) else form
-                        yield Guess(*self.columns.equation(form, self.unit), cost)
-            except ArithmeticError:
-                continue
+        forms: dict[bytes, Sum] = {}
+        for candidate in dict.fromkeys([*close, *front]):
+            with suppress(ArithmeticError):
+                forms.setdefault((form := self.columns.unscaled(candidate.form)).code, form)
+                if candidate in close[:POLISHED]:
+                    form = self.columns.unscaled(_simplest(problem, candidate.form))
+                    for variant in (form, tied(unscaled, form)):
+                        forms.setdefault(variant.code, variant)
+        for form in filter(vocabulary.allows, forms.values()):
+            cost = form_cost(form, problem.n_variables, parameter_cost(problem.n_rows))
+            plainer = readable(form)
+            yield Guess(
+                *self.columns.equation(plainer if vocabulary.allows(plainer) else form, self.unit), cost
+            )
+
+
+def _simplest(problem: Problem, form: Sum) -> Sum:
+    """The form without the constants that it can spare, in its shortest spelling."""
+    fitted = problem.fit(form)
+    if fitted and (snapped := problem.snapped(fitted)) and (simpler := problem.fit(snapped)):
+        form = min(simpler, fitted).form
+    return shortest(form) if has_repeats(form) else form

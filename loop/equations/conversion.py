@@ -146,8 +146,10 @@ def expression_of(form: Sum, variables: Sequence[Expression]) -> tuple[Expressio
         return ("div", joined(above), joined(below)) if below else joined(above)
 
     def sum_of(inner: Sum) -> Expression:
+        # 1 + c·u, x + c and c·u − 1
         first, *rest = sorted(
-            inner.terms, key=lambda term: (not term.pin, bool(term.pin) and term.coefficient < 0)
+            inner.terms,
+            key=lambda t: (bool(t.pin) and t.coefficient < 0, not t.pin, bool(t.pin and t.factors)),
         )
         tree = ("neg", term_of(first)) if first.pin and first.coefficient < 0 else term_of(first)
         for term in rest:

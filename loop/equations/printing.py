@@ -23,7 +23,8 @@ def rounded(value: float, stderr: float) -> str:
     if value and 0 <= stderr < math.inf:
         known = math.floor(math.log10(abs(value))) - math.floor(math.log10(stderr)) + 2 if stderr else 10
         digits = min(max(known, 3), 10)
-    return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
+    text = f"{value:#.{digits}g}"
+    return f"{float(text):.0f}" if "e+0" in text and abs(value) < 1e6 else text.removesuffix(".")
 
 
 def _number(value: float, *, exponent: bool = False) -> str:

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from loop.search.problem import Candidate
 
 PER_FAMILY, PER_SIZE = 3, 24
-SPARE_SIZE = 5  # how much larger than the best form a stepping stone may be
 
 
 class Archive:

@@ -16,7 +16,7 @@ FUNCTION = {
 }  # fmt: skip
 NESTED = 2.2  # a function inside another
 DEEP = 1.0  # a bracket inside another
-REPEAT = 1.8  # a piece that was written before
+REPEAT = 2.4  # a piece that was written before
 SHIFTED = 1.0  # a variable measured from an origin near its data
 FREE_EXPONENT = 1.3  # on top of the parameter's own charge
 _EXPONENT = {1: 0.0, 2: 0.7, 1 / 2: 1.2, 3: 1.9, 3 / 2: 2.2, 4: 2.5, 1 / 3: 2.8, 2 / 3: 2.8}
@@ -35,9 +35,9 @@ def form_cost(form: Sum, n_variables: int, parameter_cost: float) -> float:
     use = VARIABLE + 0.5 * math.log(n_variables)
     written: set[object] = set()
 
-    def once(piece: object, nats: float) -> float:
+    def once(piece: object, nats: float, variation: float = 0.0) -> float:
         if piece in written:
-            return min(nats, REPEAT)
+            return min(nats, REPEAT + variation)
         written.add(piece)
         return nats
 
@@ -51,7 +51,7 @@ def form_cost(form: Sum, n_variables: int, parameter_cost: float) -> float:
             # In an empirical power law, an exponent near a whole number is probably just near it.
             nats = len(plain) * (use + FREE_EXPONENT) + (len(plain) - free) * (parameter_cost + 0.1)
         elif len(plain) > 1:
-            nats = once(_direction(plain), nats)
+            nats = once(_direction(plain), nats, min(map(power, plain)) + FREE_EXPONENT * free)
         for factor in term.factors:
             if factor.kind == op.VARIABLE:
                 if factor.inner >= n_variables:

@@ -20,9 +20,12 @@ from loop.search.problem import Problem
 from loop.search.seeds import standard_forms
 from loop.search.workers import ISLANDS, Workers
 
-SECOND = 1e9  # about the work that one core does in a second
-FIRST_TURN, LONGEST_TURN = 0.012 * SECOND, 0.08 * SECOND  # an island's work in one turn
-PATIENCE = 0.5 * SECOND  # the work without a gain after which the simplest of laws is accepted
+SECOND = 7e8  # about the work that one core does in a second
+FIRST_TURN, LONGEST_TURN = 0.016 * SECOND, 0.1 * SECOND  # an island's work in one turn
+PATIENCE = 0.35 * SECOND  # the work without a gain after which the simplest of laws is accepted
+# The costliest parent on each island, as a multiple of the best form's cost. Islands of simple parents
+# find the short law behind a long form that already fits.
+REACHES = (1.5, 0.7, 0.5, 1.1)
 
 
 class Evolution:
@@ -32,7 +35,7 @@ class Evolution:
         self.rng = Random(seed)
         self.archive = Archive()
         self.seen = np.empty(0, np.uint32)
-        self.fits = 0
+        self.fits, self.work = 0, 0.0
         self._guides = [vocabulary] * ISLANDS
 
     def sow(self, forms: Iterable[Sum]) -> None:
@@ -61,18 +64,18 @@ class Evolution:
             return
 
     def run(self, workers: Workers, seconds: float, report: Callable[[float], None]) -> None:
-        began, work, gained_at, turn = time.time(), 0.0, 0.0, FIRST_TURN
+        began, gained_at, turn = time.time(), 0.0, FIRST_TURN
         patience = self._patience()
         while self.vocabulary.columns and time.time() - began < seconds:
-            if work - gained_at > patience + 0.5 * gained_at:
+            if self.work - gained_at > patience + 0.5 * gained_at:
                 break
             before, candidates = self.archive.best, self.archive.ranked()
             voyages = [
                 Voyage(
                     self.problem, guide, candidates, self.archive.tries, self.seen,
-                    self.rng.getrandbits(62), turn, began + seconds,
+                    self.rng.getrandbits(62), reach, turn, began + seconds,
                 )
-                for guide in self._guides
+                for guide, reach in zip(self._guides, REACHES, strict=True)
             ]  # fmt: skip
             for harvest in workers.explore(voyages):
                 self.fits += harvest.fits
@@ -81,10 +84,10 @@ class Evolution:
                 for candidate in harvest.candidates:
                     self.archive.add(candidate)
             self.archive.prune()
-            work += ISLANDS * turn
+            self.work += ISLANDS * turn
             turn = min(turn * 1.12, LONGEST_TURN)
             if self.archive.best.score < before.score - 0.5:
-                gained_at = work
+                gained_at = self.work
                 self._review_noise()
                 self._guides[2:] = [hinted(self.vocabulary, self.problem, self.archive.best)] * (ISLANDS - 2)
                 patience = self._patience()
@@ -97,9 +100,9 @@ class Evolution:
         parts = len(best.family) + sum(
             len(factor.inner.terms) - 1 for factor in form.factors() if factor.kind
         )
-        parts += len(form.terms) - 1 + sum(factor.free for factor in form.factors())
+        parts += len(form.terms) - 1 + sum(factor.free for factor in form.factors()) / 2
         patterned = self.problem.pattern(best) > 3.5
-        return math.inf if patterned else PATIENCE * 1.75**parts
+        return math.inf if patterned else PATIENCE * 1.6**parts
 
     def _review_noise(self) -> None:
         """Take the noise shape and the outliers that describe the rows best, and rescore if they changed."""

@@ -14,7 +14,7 @@ from deap import base, tools
 from numpy.typing import NDArray
 
 from loop.equations.form import Sum
-from loop.search.archive import SPARE_SIZE, Archive
+from loop.search.archive import Archive
 from loop.search.moves import mutate
 from loop.search.pieces import Pieces, Vocabulary
 from loop.search.problem import Candidate, Problem
@@ -23,6 +23,7 @@ from loop.search.sites import Sites
 from loop.search.trees import Trees
 
 PARENTS = 14
+SIMPLE = 22.0  # nats of cost within which any island may breed from a form
 CHILDREN = 110  # a generation
 RETRY = 0.08  # the chance that a form seen before is fitted again, from other constants
 FIT_OVERHEAD = 40_000  # the work of making a form, in the units of fitting one
@@ -39,6 +40,7 @@ class Voyage:
     tries: Counter[bytes]
     seen: NDArray[np.uint32]  # checksums of the forms fitted so far
     seed: int
+    reach: float  # the costliest parent, as a multiple of the best form's cost
     work: float
     deadline: float  # by the wall clock, which other processes share
 
@@ -91,13 +93,13 @@ class Island:
         """NSGA-II on score and cost. A parent's score wears as it breeds, so the search moves on."""
         best, tries, rng = self.best, self.archive.tries, self.rng
         scale = 0.1 * self.problem.n_rows + 3
+        limit = max(self.voyage.reach * best.cost, SIMPLE)
         population = [
             _Parent(c, math.log1p((c.score - best.score) / scale) + math.log1p(tries[c.code] / FATIGUE) * 0.5)
             for c in self.archive.candidates.values()
-            if c.size <= best.size + SPARE_SIZE and (rng.random() < 0.6 or c is best)
+            if c is best or (c.cost <= limit and rng.random() < 0.6)
         ]
-        population.sort(key=lambda parent: parent.fitness.values)
-        chosen = tools.selNSGA2(population[:70], PARENTS, nd="log")
+        chosen = tools.selNSGA2(population, PARENTS, nd="log")
         return [parent.candidate for parent in sorted(chosen, key=lambda parent: parent.fitness.values)]
 
     def _breed(self, parent: Candidate, mate: Candidate) -> None:

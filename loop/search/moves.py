@@ -172,6 +172,25 @@ def widen_variable(pieces: Pieces, sites: Sites) -> Sum | None:
     return site.home.put(nf.times(_host(pieces, rest), levelled(new)))
 
 
+def merge_variables(pieces: Pieces, sites: Sites) -> Sum | None:
+    """Near the typical point, x^p·y^q is ((p·x + q·y) / r)^r: several factors become one bracket."""
+    rng, site = pieces.rng, _pick_term(pieces, sites)
+    plain = [f for f in site.term.factors if f.kind == op.VARIABLE]
+    odd = [f for f in plain if f.free or f.power % 1]
+    pool = odd if len(odd) > 1 and rng.random() < 0.7 else plain
+    if len(pool) < 2:
+        return None
+    taken = pool if rng.random() < 0.4 else rng.sample(pool, rng.randint(2, min(len(pool), 3)))
+    inner = rng.choice((1.0, 1.0, 2.0, -1.0))
+    degree = sum(f.power for f in taken) / inner
+    power = rng.choice((1.0, -1.0, 2.0, -2.0, 0.5)) if abs(degree) < 0.3 else round(2 * degree) / 2
+    terms = [Term(f.power / inner / power, nf.variable(f.inner, inner).factors) for f in taken]
+    if abs(degree - power) > 0.1:
+        terms.append(Term(1 - degree / power))
+    rest = Term(site.term.coefficient, tuple(f for f in site.term.factors if f not in taken))
+    return site.put(nf.times(rest, levelled(nf.group(terms, power, rng.random() < 0.2))))
+
+
 def wrap(pieces: Pieces, sites: Sites) -> Sum | None:
     """Some factors of a term, or a whole sum, become the argument of a shape."""
     rng = pieces.rng
@@ -254,7 +273,7 @@ def move_factor(pieces: Pieces, sites: Sites) -> Sum | None:
 
 _MOVES: dict[Move, float] = {
     multiply_by_shape: 16, add_term: 18, wrap: 10, reshape: 10, widen_variable: 8, change_exponent: 8,
-    multiply_by_power: 6, drop_term: 5, drop_factor: 5, loosen: 3, multiply_sum: 3, move_factor: 3,
+    multiply_by_power: 6, drop_term: 5, drop_factor: 5, loosen: 3, merge_variables: 3, multiply_sum: 3, move_factor: 3,
     change_variable: 2, respell: 1.5, unpin: 0.5,
 }  # fmt: skip
 _CHOICES, _WEIGHTS = list(_MOVES), list(accumulate(_MOVES.values()))

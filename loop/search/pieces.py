@@ -112,7 +112,8 @@ class Pieces:
         if choice < 0.1 and sites.calls:
             return rng.choice(sites.calls).factor.inner.terms
         if choice < 0.15 and sites.calls:
-            return [Term(1.0, (rng.choice(sites.calls).factor,))]
+            again = nf.with_power(rng.choice(sites.calls).factor, rng.choice((1.0, 1.0, 2.0)))
+            return [nf.times(again, self.power()) if rng.random() < 0.4 else again]
         if choice < 0.25 and (a := self.column()) != (b := self.column()):
             pair = [nf.variable(a), Term(rng.choice((-0.97, -0.97, 1.03)), nf.variable(b).factors)]
             if rng.random() < 0.6:

@@ -19,7 +19,7 @@ from loop.fitting.patterns import pattern_strength
 from loop.fitting.scores import gaussian_misfit, parameter_cost, parameters_cost
 from loop.search.cost import form_cost
 from loop.search.screening import screen
-from loop.search.snapping import snap
+from loop.search.snapping import invert, snap
 
 MAX_PARAMETERS = 40
 NOTHING = np.empty(0)
@@ -109,10 +109,19 @@ class Problem:
             self.misfit(loss) + cost, cost, loss, form.size, form.code, tuple(values.tolist()), family
         )
 
+    def _variance(self, fitted: Candidate) -> float:
+        return max(fitted.loss / max(self.n_rows - len(fitted.values), 1), self._baseline[1])
+
+    def errors(self, fitted: Candidate) -> Floats:
+        """The standard errors of the candidate that was fitted last."""
+        covariance = np.empty((len(fitted.values),) * 2)
+        invert(self._normal, covariance)
+        return np.sqrt(np.abs(np.diag(covariance)) * self._variance(fitted))
+
     def snapped(self, fitted: Candidate, boldness: float = 1.0, most: int = MAX_PARAMETERS) -> Sum | None:
         """The candidate that was fitted last, with the constants that it can spare fixed."""
         values = np.array(fitted.values)
-        variance = max(fitted.loss / max(self.n_rows - len(values), 1), self._baseline[1]) * boldness
+        variance = self._variance(fitted) * boldness
         if not snap(fitted.code, values, self._normal, variance, parameter_cost(self.n_rows), most):
             return None
         return settle(unpack(fitted.code, values.tolist()))

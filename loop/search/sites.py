@@ -38,6 +38,11 @@ class FactorSite(NamedTuple):
         term = self.home.term
         return Term(term.coefficient, tuple(f for f in term.factors if f is not self.factor), term.pin)
 
+    @property
+    def inside(self) -> SumSite:
+        kind, inner, power, free = self.factor.kind, self.factor.inner, self.factor.power, self.factor.free
+        return SumSite(inner.terms, kind, lambda terms: self.put(nf.call(kind, terms, power, free)))
+
     def put(self, *terms: Term) -> Sum:
         return self.home.put(nf.times(self.rest, *terms))
 
@@ -59,12 +64,7 @@ class Sites:
             for factor in term.factors:
                 self.factors.append(factor_site := FactorSite(term_site, factor))
                 if factor.kind != op.VARIABLE:
-                    self._visit(SumSite(factor.inner.terms, factor.kind, _refill(factor_site)))
-
-
-def _refill(site: FactorSite) -> Callable[[Sequence[Term]], Sum]:
-    factor = site.factor
-    return lambda terms: site.put(nf.call(factor.kind, terms, factor.power, factor.free))
+                    self._visit(factor_site.inside)
 
 
 def level(term: Term) -> float:

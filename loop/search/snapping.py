@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from loop.equations import program as op
-from loop.equations.compiling import entry, kernel
+from loop.equations.compiling import entry
 from loop.equations.evaluator import EXPONENTS, LEFT, OPERATION, SLOT, Floats, decode
 from loop.search import cost
 from loop.search.starts import enclosing
@@ -16,8 +16,8 @@ _EXPONENT_COSTS = np.array([cost.EXPONENT[power] for power in op.EXPONENTS])
 _FREE, _VARIABLE, _TERM = cost.FREE_EXPONENT, cost.VARIABLE, cost.TERM
 
 
-@kernel
-def _invert(normal: Floats, covariance: Floats) -> None:
+@entry
+def invert(normal: Floats, covariance: Floats) -> None:
     """Gauss-Jordan, with a faint ridge so that a redundant parameter gets a huge variance."""
     k = len(covariance)
     for i in range(k):
@@ -47,7 +47,7 @@ def snap(
     """
     k = len(values)
     tape, covariance, fixed = decode(code, k), np.empty((k, k)), np.empty(k, np.int64)
-    _invert(normal, covariance)
+    invert(normal, covariance)
     unitless = np.empty(len(tape), np.int64)
     for i in range(len(tape)):
         operation = tape[i, OPERATION]

@@ -7,20 +7,25 @@ from collections.abc import Iterator
 from loop.equations import form as nf
 from loop.equations import program as op
 from loop.equations.form import Sum, Term
-from loop.search.problem import Candidate, Problem
-from loop.search.rewrites import pull_out
+from loop.search.problem import Problem
 from loop.search.sites import Sites
 
-CLOSE = 0.08  # constants further apart are not tied, however loosely the data hold them
+CLOSE = 0.15  # constants further apart are not tried
+FIRM = 0.1  # a constant with a larger relative error would agree with too much
 
 
 def _exact(term: Term, by: float = 1.0) -> Term:
     return Term(1.0 if term.coefficient * by > 0 else -1.0, term.factors, nf.EXACT)
 
 
-def _ties(form: Sum) -> Iterator[Sum]:
+def _ties(form: Sum, loose: set[float]) -> Iterator[Sum]:
     for site in Sites(form).sums:
-        free = [term for term in site.terms if not term.pin]
+        # Beside a free exponent a coefficient has no fixed units, so it can only agree by chance.
+        free = [
+            term
+            for term in site.terms
+            if not term.pin and term.coefficient not in loose and not any(f.free for f in term.factors)
+        ]
         for term in free:
             size, others = abs(term.coefficient), [t for t in site.terms if t is not term]
             if site.kind is not None and abs(size - 1) < CLOSE and (term.factors or site.kind != op.SIN):
@@ -33,26 +38,16 @@ def _ties(form: Sum) -> Iterator[Sum]:
                 )
 
 
-def tied(problem: Problem, candidate: Candidate) -> Candidate:
-    """The candidate with every tie that improves its score. The problem is in the user's units."""
-    while True:
-        try:
-            fits = [problem.fit(form) for form in _ties(candidate.form)]
-        except ArithmeticError:
-            return candidate
-        shorter = [fit for fit in fits if fit and len(fit.values) < len(candidate.values)]
-        if not shorter or min(shorter).score >= candidate.score:
-            return candidate
-        candidate = min(shorter)
-
-
-def readable(form: Sum) -> Sum:
-    """1 / (1 + k / x) as people write it: x / (x + k)."""
-    for site in Sites(form).sums:
-        if site.kind == nf.GROUP and len(site.terms) == 2 and not site.terms[0].factors:
-            factor, *more = site.terms[1].factors
-            if not more and factor.kind == op.VARIABLE and factor.power == -1 and not factor.free:
-                other = pull_out(site, factor, from_all=True)
-                if other and other.size <= form.size + 1 and len(other.values) == len(form.values):
-                    return other
+def tied(problem: Problem, form: Sum) -> Sum:
+    """The form with every tie that improves its score. The problem is in the user's units."""
+    while fitted := problem.fit(form):
+        errors = problem.errors(fitted)
+        loose = {
+            value for value, error in zip(fitted.values, errors, strict=True) if not error < FIRM * abs(value)
+        }
+        fits = [problem.fit(other) for other in _ties(fitted.form, loose)]
+        shorter = [fit for fit in fits if fit and len(fit.values) < len(fitted.values)]
+        if not shorter or min(shorter).score >= fitted.score:
+            break
+        form = min(shorter).form
     return form

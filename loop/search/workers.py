@@ -32,6 +32,7 @@ def load_kernels() -> None:
     problem = Problem(x[None].copy(), x**2, None, 1, 0.0, np.zeros((8, 1), np.intp))
     if fitted := problem.fit(nf.total([nf.variable(0, 1.5, free=True)]), starts=1):
         problem.snapped(fitted)
+        problem.errors(fitted)
 
 
 def _start_helper() -> None:
