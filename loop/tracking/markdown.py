@@ -1,7 +1,6 @@
 """Markdown for MLflow's descriptions, in which a user's text stays text."""
 
 import re
-from collections.abc import Iterable
 
 
 def text(words: str) -> str:
@@ -12,7 +11,3 @@ def text(words: str) -> str:
 def code(equation: str) -> str:
     """Equations hold identifiers and arithmetic only, so nothing in one can end the span."""
     return f"`{equation}`"
-
-
-def row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"

@@ -6,7 +6,8 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from loop.tracking.markdown import code, row, text
+from loop.design.wording import counted
+from loop.tracking.markdown import code, text
 from loop.tracking.run import MAX_TAG, WEIGHTS_TAG
 
 if TYPE_CHECKING:
@@ -31,29 +32,23 @@ def series(iterations: Sequence[RunData]) -> dict[str, dict[int, float]]:
 
 
 def trail(iterations: Sequence[RunData]) -> str:
-    """What stands, then a table with as many of the latest iterations as a description can hold."""
-    last = iterations[-1]
-    columns = ("iteration", "measurements", "verdict", "leader", "form", "rivals", "state", "request")
-    state = f" ({text(last.tags['state'])})" if last.tags.get("state") else ""
-    lines = [
-        f"**What stands**{state}: {code(last.tags['leader'])}",
-        "",
-        "Newest first. Under Model metrics, weight/FORM charts each form that has led.",
-        "",
-        row(columns),
-        row("---" for _ in columns),
-    ]
-    room = MAX_TAG - len("\n".join(lines))
+    """The leader, then as many of the latest iterations as a description can hold."""
+    words = f"**Leading now:** {code(iterations[-1].tags['leader'])}\n"
     for run in reversed(iterations):
-        line = row(_cell(run, column) for column in columns)
-        room -= len(line) + 1
-        if room < 0:
+        line = _line(run)
+        if len(words) + len(line) > MAX_TAG:
             break
-        lines.append(line)
-    return "\n".join(lines)
+        words += line
+    return words
 
 
-def _cell(run: RunData, column: str) -> str:
-    if column in run.metrics:
-        return f"{run.metrics[column]:.0f}"
-    return (code if column == "leader" else text)(run.tags.get(column, ""))
+def _line(run: RunData) -> str:
+    tags, counts = run.tags, {key: int(run.metrics[key]) for key in ("iteration", "measurements", "rivals")}
+    parts = [
+        text(tags.get("verdict", "")),
+        f"Leader {code(tags['leader'])} (form {tags['form']}), {counted(counts['rivals'], 'rival')}",
+        tags.get("state") and f"State {code(tags['state'])}",
+        tags.get("request") and f"Asked {text(tags['request'])}",
+    ]
+    head = f"**Iteration {counts['iteration']}**, {counted(counts['measurements'], 'measurement')}"
+    return f"\n- {'. '.join([head, *filter(None, parts)])}."

@@ -26,7 +26,7 @@ COLUMN_WIDTHS = {
     "tags.`verdict`": 270,
 }
 VIEW_STATE = {
-    "orderByKey": "attributes.end_time",
+    "orderByKey": "attributes.`end_time`",
     "orderByAsc": False,
     "selectedColumns": list(COLUMN_WIDTHS),
     "columnOrder": list(COLUMN_WIDTHS),
