@@ -14,6 +14,8 @@ from loop.fitting.measurements import Floats
 if TYPE_CHECKING:
     from loop.fitting.model import Model
 
+LEAST_NOISE = 1e-150  # its square is still a number
+
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
@@ -33,7 +35,10 @@ def forecast(model: Model, x: Floats, sigma: Floats | None = None) -> Forecast:
         variance = np.einsum("nk,nk->n", factor, factor)
         # Relative noise follows the true value, which is not zero just because the prediction is.
         noise = model.noise.std(np.hypot(value, np.sqrt(variance))) if sigma is None else sigma
-        defined = np.isfinite(value**2 + variance + noise**2) & (noise**2 > 0)
+        defined = np.isfinite(value**2 + variance + noise**2)
+        # At an exact zero it vanishes. That is a prediction like any other, but cannot be divided by.
+        real = defined & (noise > LEAST_NOISE)
+        noise = np.where(real, noise, noise[real].min() if real.any() else LEAST_NOISE)
     return Forecast(
         defined,
         np.where(defined, value, 0.0),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from loop.design import tuning
 from loop.design.candidates import Candidates
@@ -15,6 +16,9 @@ from loop.design.requests import PastRequest, runs_requested
 from loop.design.rivals import Contest, Rival, runs_to_part
 from loop.design.states import Purpose, State
 from loop.design.wording import counted, name_of, setting
+
+if TYPE_CHECKING:
+    from loop.fitting.model import Model
 
 WEIGHED_FORMS = 4
 
@@ -37,7 +41,7 @@ def standing(
 ) -> Standing:
     """For a campaign in which no request can separate a rival."""
     confirmations = _confirmations(history, contest.leader.key)
-    close = tuple(rival for rival in contest.rivals if _keeps_in_doubt(rival, contest))
+    close = tuple(rival for rival in contest.rivals if _keeps_in_doubt(rival, contest.leader))
     doubts = _doubts(contest, health)
     if not covered(candidates):
         doubts.append("Parts of the ranges are still far from any measurement.")
@@ -89,12 +93,14 @@ def _confirmations(history: Sequence[PastRequest], key: str | None) -> int:
     return min(requests, rows // tuning.CONFIRMATION_ROWS)
 
 
-def _keeps_in_doubt(rival: Rival, contest: Contest) -> bool:
-    if rival.model.score > contest.leader.score + tuning.CLOSE_NATS:
+def _keeps_in_doubt(rival: Rival, leader: Model) -> bool:
+    model = rival.model
+    looser = len(model.values) > len(leader.values)
+    peer = not looser and (model.hypothesis or model.size <= leader.size)
+    if model.score > leader.score + (tuning.CLOSE_NATS_OF_A_PEER if peer else tuning.CLOSE_NATS):
         return False
     # A form that contains the leader imitates it perfectly, and is a threat only if its extra part pays.
-    pays = rival.model.misfit_nats < contest.leader.misfit_nats - tuning.BETTER_FIT_NATS
-    looser = len(rival.model.values) > len(contest.leader.values)
+    pays = model.misfit_nats < leader.misfit_nats - tuning.BETTER_FIT_NATS
     return pays or rival.misfit > (tuning.SAME_FORM_MISFIT if looser else tuning.RESPELLING_MISFIT)
 
 

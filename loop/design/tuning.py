@@ -50,6 +50,7 @@ MIN_REPLICATES = 4  # degrees of freedom of pure error, before convergence
 CONFIRMATIONS = 2
 CONFIRMATION_ROWS = 8  # smaller requests add up to one confirmation
 CLOSE_NATS = 3.0
+CLOSE_NATS_OF_A_PEER = 5.0  # a form no larger than the leader: at 3, one in twenty would be the law
 SAME_FORM_MISFIT = 0.01  # below it, a form with more parameters is taken to contain the leader
 RESPELLING_MISFIT = 1e-4  # below it, any form is
 BETTER_FIT_NATS = 3.0  # a close form that contains the leader and fits this much better keeps it in doubt

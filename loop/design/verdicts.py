@@ -81,6 +81,8 @@ def _test(model: Model, rows: Measurements) -> tuple[Outcome, Floats]:
         residual = model.noise.residual(rows.y, expected.value) / expected.noise
         usable = expected.defined & np.isfinite(residual**2)
     chi_square, surprise = _mahalanobis(np.where(usable, residual, 0.0), expected, rows, model.noise.between)
+    # The quietest row may lie where the noise was never seen, and is no typo for being noisier than hoped.
+    surprise *= np.minimum(expected.noise / np.sort(expected.noise)[:2].max(), 1.0) ** 2
     if not (usable.all() and math.isfinite(chi_square)):
         failed = Outcome(model.key, name_of(model), None, 0.0, passed=False, sharp=False)
         return failed, np.where(usable, surprise, np.inf)
