@@ -6,9 +6,12 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
+from loop.discovery.knee import tempered
 from loop.discovery.ranking import arrange, choose_leader, distinct
 from loop.discovery.result import Discovery
 from loop.discovery.searching import Search
@@ -23,7 +26,7 @@ from loop.search.workers import load_kernels, open_workers
 
 Progress = Callable[[float, str], None]
 SWARMED = 4  # how many of the best finalists also get a particle swarm
-FINISHING = 0.15  # seconds of the cap, at most, that are kept for the finalists
+FINISHING = 0.1  # seconds of the cap that are kept for the finalists of a few rows
 
 
 def rows_needed(names: Sequence[str], settings: Settings) -> int:
@@ -69,6 +72,26 @@ def _fit_hypotheses(fitter: Fitter, settings: Settings, earlier: Sequence[Model]
     return models
 
 
+def _search(search: Search, settings: Settings, seconds: float, report: Progress) -> bool:
+    """Whether it was interrupted."""
+    try:
+        with open_workers(settings.workers, settings.scheduler) as workers:
+            search.evolution.run(workers, seconds, lambda share: report(min(share, 1.0), "Searching"))
+    except KeyboardInterrupt:
+        return True
+    return False
+
+
+def _without_outliers(
+    whole: Fitter, fitter: Fitter, models: list[Model], suspected: list[int]
+) -> tuple[Fitter, list[Model], list[int]]:
+    """Let the best model judge every row afresh. `models` were fitted without the suspected rows."""
+    trimmed, outliers = set_aside(whole, min(models, key=lambda model: model.score), suspected)
+    if outliers == sorted(suspected):
+        return fitter, models, outliers
+    return trimmed, list(filter(None, map(trimmed.fit, models))), outliers
+
+
 def discover(
     data: Measurements, settings: Settings, *, earlier: Sequence[Model] = (), progress: Progress | None = None
 ) -> Discovery:
@@ -78,47 +101,52 @@ def discover(
     report = progress or (lambda share, text: None)
     report(0.0, "Loading the evaluator (the first run compiles it)")
     load_kernels()
+    # The matrices are small, and BLAS's spinning threads would take the cores from the islands.
+    with _thread_pools().limit(limits=1):
+        return _discover(data, settings, [m for m in earlier if m.template.variables == data.names], report)
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def _discover(
+    data: Measurements, settings: Settings, earlier: Sequence[Model], report: Progress
+) -> Discovery:
     began = time.perf_counter()
-    earlier = [model for model in earlier if model.template.variables == data.names]
     last_leader = earlier[0].key if earlier else None
-    fitter = Fitter(data, settings.noise, settings.criterion)
+    fitter = whole = Fitter(data, settings.noise, settings.criterion)
     models = _fit_hypotheses(fitter, settings, earlier)
-    guesses: list[Guess] = []
-    fits, interrupted, bend, outliers = 0, False, None, []
+    fits, interrupted, suspected, standards = 0, False, [], []
     if settings.enabled:
         search = Search(data, settings, [*models, *earlier])
-        seconds = settings.seconds - min(FINISHING, 0.15 * settings.seconds) - (time.perf_counter() - began)
-        try:
-            with open_workers(settings.workers, settings.scheduler) as workers:
-                search.evolution.run(workers, seconds, lambda share: report(min(share, 1.0), "Searching"))
-        except KeyboardInterrupt:
-            interrupted = True
+        finishing = min(FINISHING * (1 + len(fitter.sample) / 500), 0.2 * settings.seconds)
+        interrupted = _search(
+            search, settings, settings.seconds - finishing - (time.perf_counter() - began), report
+        )
         report(1.0, "Fitting the finalists")
-        guesses = list({guess.template: guess for guess in reversed(list(search.finalists()))}.values())
-        fits, bend, outliers = search.evolution.fits, search.bend, search.outliers
-        guesses += [m for m in earlier[:1] if not m.hypothesis and search.admits(m)]
-    rows = np.delete(np.arange(len(data)), outliers)
-    if outliers:
-        fitter = Fitter(data.take(rows), settings.noise, settings.criterion)
-        models = _fit_hypotheses(fitter, settings, models)
-    models += filter(None, (fitter.fit(guess, bend) for guess in guesses))
+        fits, suspected, standards = search.evolution.fits, search.outliers, search.standards()
+        if suspected:
+            fitter = whole.without(suspected)
+            models = _fit_hypotheses(fitter, settings, models)
+        carried = [model for model in earlier[:1] if not model.hypothesis and search.admits(model)]
+        guesses = {guess.template: guess for guess in [*carried, *standards, *reversed(search.finalists())]}
+        models += filter(None, (fitter.fit(guess, search.bend) for guess in guesses.values()))
     if not models:
         raise FitError("No equation could be fitted. Check the measurements for values near 1e±300.")
+    fitter, models, outliers = _without_outliers(whole, fitter, models, suspected)
     models = distinct(models, fitter.data, last_leader)
-    trimmed, _, more = set_aside(fitter, models[0])
-    if more:
-        fitter, outliers = trimmed, [*outliers, *rows[more].tolist()]
-        models = list(filter(None, map(fitter.fit, models)))
     models[:SWARMED] = [
         m if m.hypothesis else fitter.explore(m, settings.seed) or m for m in models[:SWARMED]
     ]
+    models.sort(key=lambda model: model.score)
+    strict = settings.criterion != "description_length"
+    if settings.enabled and not strict:
+        models = tempered(fitter, models, {guess.template.text for guess in standards})
     if outliers:
         models = [replace(m, rss=float(((data.y - m.value(data.x)) ** 2).sum())) for m in models]
-    models = distinct(models, fitter.data, last_leader)
-    leader = choose_leader(models, last_leader, strict=settings.criterion != "description_length")
     return replace(
-        arrange(models, leader),
-        outliers=tuple(sorted(outliers)),
+        arrange(models, choose_leader(models, last_leader, strict=strict)),
+        outliers=tuple(outliers),
         fits=fits,
         seconds=time.perf_counter() - began,
         interrupted=interrupted,

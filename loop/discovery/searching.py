@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -23,6 +23,7 @@ from loop.search.pieces import Vocabulary
 from loop.search.problem import Problem
 from loop.search.readable import readable
 from loop.search.rewrites import has_repeats, shortest
+from loop.search.seeds import standard_forms
 from loop.search.ties import tied
 
 SEARCH_ROWS = 1000
@@ -102,7 +103,7 @@ class Search:
     def outliers(self) -> list[int]:
         return self.rows[list(self.evolution.problem.ignored)].tolist()
 
-    def finalists(self) -> Iterator[Guess]:
+    def finalists(self) -> list[Guess]:
         archive, problem, vocabulary = (
             self.evolution.archive,
             self.evolution.problem,
@@ -122,12 +123,23 @@ class Search:
                     form = self.columns.unscaled(_simplest(problem, candidate.form))
                     for variant in (form, tied(unscaled, form)):
                         forms.setdefault(variant.code, variant)
-        for form in filter(vocabulary.allows, forms.values()):
-            cost = form_cost(form, problem.n_variables, parameter_cost(problem.n_rows))
-            plainer = readable(form)
-            yield Guess(
-                *self.columns.equation(plainer if vocabulary.allows(plainer) else form, self.unit), cost
-            )
+        return list(map(self._guess, filter(vocabulary.allows, forms.values())))
+
+    def standards(self) -> list[Guess]:
+        """The forms that were not searched for, with every parameter left free."""
+        problem, vocabulary = self.evolution.problem, self.evolution.vocabulary
+        guesses = []
+        for form in filter(vocabulary.allows, standard_forms(vocabulary, problem.n_variables)):
+            with suppress(ArithmeticError):
+                if fitted := problem.fit(form):
+                    guesses.append(self._guess(self.columns.unscaled(fitted.form)))
+        return guesses
+
+    def _guess(self, unscaled: Sum) -> Guess:
+        problem, plainer = self.evolution.problem, readable(unscaled)
+        cost = form_cost(unscaled, problem.n_variables, parameter_cost(problem.n_rows))
+        form = plainer if self.evolution.vocabulary.allows(plainer) else unscaled
+        return Guess(*self.columns.equation(form, self.unit), cost)
 
 
 def _simplest(problem: Problem, form: Sum) -> Sum:

@@ -51,6 +51,11 @@ class Fitter:
         self.bends = noises.bends_for(y, 10)
         self.log_bend = float(self.bends[-1]) * 1e-7
 
+    def without(self, rows: list[int]) -> Fitter:
+        return Fitter(
+            self.data.take(np.delete(np.arange(len(self.data)), rows)), self.setting, self.criterion
+        )
+
     def fit(self, guess: Guess, bend: float | None = None) -> Model | None:
         """None if the equation is undefined on the rows. `bend` is a first guess at the noise."""
         if bend is None:
@@ -74,7 +79,7 @@ class Fitter:
         if not known and self.setting not in ("constant", "given") and self.one_sign:
             bends = [math.inf, self.log_bend]
         for bend in bends:
-            weights = np.broadcast_to(self._weights(data, bend), len(data))
+            weights = np.broadcast_to(self.weights(data, bend), len(data))
             with np.errstate(all="ignore"):
                 rng = np.random.default_rng(seed)
                 values = swarm(
@@ -95,7 +100,7 @@ class Fitter:
                     best = other
         return best
 
-    def _weights(self, data: Measurements, bend: float) -> Floats | float:
+    def weights(self, data: Measurements, bend: float) -> Floats | float:
         return 1 / data.sigma if data.sigma is not None else 1 / self.unit if math.isinf(bend) else 1.0
 
     def _minimise(self, guess: Guess, start: Floats, weights: Floats | float, bend: float) -> Floats | None:
@@ -115,7 +120,7 @@ class Fitter:
                 if self.one_sign
                 else self.bends[-1]
             )
-        values = self._minimise(guess, guess.values, self._weights(data, bend), bend)
+        values = self._minimise(guess, guess.values, self.weights(data, bend), bend)
         if values is None:
             return None
         if setting in ("constant", "given", "lognormal"):
@@ -130,7 +135,7 @@ class Fitter:
                 if fit is None or attempt < 3
                 else (fit.kind, fit.bend)
             )
-            weights = self._weights(data, bend) if kind == "constant" else 1 / np.hypot(bend, prediction)
+            weights = self.weights(data, bend) if kind == "constant" else 1 / np.hypot(bend, prediction)
             moved = self._minimise(guess, values, weights, math.inf)
             if moved is None:
                 return fit
@@ -294,21 +299,19 @@ class Fitter:
         return curvature
 
 
-def set_aside(fitter: Fitter, model: Model) -> tuple[Fitter, Model, list[int]]:
-    """The fit without its gross outliers, and their rows."""
-    data, rows = fitter.data, np.arange(len(fitter.data))
+def set_aside(whole: Fitter, model: Model, suspected: list[int]) -> tuple[Fitter, list[int]]:
+    """The rows that are gross outliers to a model that was fitted without the suspected ones."""
+    data, fitter = whole.data, whole
+    outliers: list[int] = []
+    best = whole.fit(model) if suspected else model
+    nats = best.misfit_nats if best else math.inf
     for _ in range(3):
-        kept = fitter.data
-        prediction = model.value(kept.x)
-        std = model.noise.std(prediction) if kept.sigma is None else kept.sigma
-        found = suspects(kept.x, model.noise.residual(kept.y, prediction) / std)
-        if not found or len(data) - len(rows) + len(found) > 1 + len(data) // 40:
+        found = sorted(suspects(data.x, model.standardised(data)))
+        if not found or found == outliers or len(data) - len(found) - len(model.values) < 8:
             break
-        trimmed = Fitter(kept.take(np.delete(np.arange(len(kept)), found)), fitter.setting, fitter.criterion)
+        trimmed = whole.without(found)
         refitted = trimmed.explore(model, 0)
-        if refitted is None or len(trimmed.data) - len(model.values) < 8:
+        if refitted is None or (total := refitted.misfit_nats + len(found) * outlier_cost(data.y)) >= nats:
             break
-        if refitted.misfit_nats + len(found) * outlier_cost(data.y) >= model.misfit_nats:
-            break
-        fitter, model, rows = trimmed, refitted, np.delete(rows, found)
-    return fitter, model, np.delete(np.arange(len(data)), rows).tolist()
+        fitter, model, outliers, nats = trimmed, refitted, found, total
+    return fitter, outliers

@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 from loop.equations.equation import Equation
 from loop.equations.printing import rounded, write
 from loop.fitting.covariance import effective_dof
-from loop.fitting.measurements import Floats
+from loop.fitting.measurements import Floats, Measurements
 from loop.fitting.noise import Noise
 from loop.fitting.optimiser import minimise
 
@@ -154,6 +154,13 @@ class Model(Guess):
             else:
                 ends = [value + sign * half for half in halves for sign in (-1, 1)]
         return Prediction(value, *ends)
+
+    def standardised(self, data: Measurements) -> Floats:
+        """Residuals over their noise; huge where the model is undefined."""
+        prediction = self.value(data.x)
+        with np.errstate(all="ignore"):
+            std = self.noise.std(prediction) if data.sigma is None else data.sigma
+            return np.nan_to_num(self.noise.residual(data.y, prediction) / std, nan=1e6).clip(-1e6, 1e6)
 
     def imitate(self, x: Floats, values: Floats, std: Floats) -> float:
         """The chi-square that is left when this form is refitted to other values."""

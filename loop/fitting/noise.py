@@ -25,6 +25,7 @@ class Noise:
     constant: float
     relative: float
     between: float = 0.0  # the share of the variance that is common to a group
+    overlap: float = 1.0  # where residuals have a pattern, how many rows hold the evidence of one
 
     def std(self, prediction: Floats) -> Floats:
         return np.hypot(self.constant, self.relative * np.asarray(prediction))
@@ -37,6 +38,11 @@ class Noise:
             return prediction * np.log(np.maximum(y / prediction, 1e-300))
 
     def describe(self) -> str:
+        if self.overlap < 2:
+            return self._size()
+        return f"{self._size()}; neighbouring rows miss together, so {self.overlap:.0f} count as one"
+
+    def _size(self) -> str:
         constant, relative = f"±{self.constant:.3g}", f"±{100 * self.relative:.3g}%"
         if self.kind == "given":
             return "as given"

@@ -49,7 +49,7 @@ def minimise(
     tolerance: float = 1e-13,
 ) -> tuple[Floats, float]:
     """The nearest optimum and its loss, which is infinite if the equation is undefined at the start."""
-    iterations = 60 if tolerance > 1e-8 else 600
+    iterations = 40 if tolerance > 1e-12 else 600
     values, losses = _Landscape(equation, x, y, weights, bend, bounds).descend(
         start[None], iterations, tolerance
     )
@@ -100,5 +100,7 @@ def swarm(
             rng.random(shape) * (own - here) + rng.random(shape) * (leaders - here)
         )
         values = scale * np.sinh(np.clip(here + velocity, -300, 300))
-    values, losses = landscape.descend(best[np.argsort(best_losses)[: particles // 10]], 200, 1e-9)
+    values, losses = landscape.descend(
+        best[np.argsort(best_losses)[: particles // 10]], 200 if blind else 20, 1e-8
+    )
     return values[losses.argmin()]

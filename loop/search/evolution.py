@@ -17,7 +17,7 @@ from loop.search.hints import hinted
 from loop.search.island import Voyage
 from loop.search.pieces import Vocabulary
 from loop.search.problem import Problem
-from loop.search.seeds import standard_forms
+from loop.search.seeds import seed_forms
 from loop.search.workers import ISLANDS, Workers
 
 SECOND = 7e8  # about the work that one core does in a second
@@ -40,7 +40,7 @@ class Evolution:
 
     def sow(self, forms: Iterable[Sum]) -> None:
         """Fit the standard forms and these, under the noise that suits the best of them."""
-        forms = [*standard_forms(self.vocabulary, self.problem.n_variables), *forms]
+        forms = [*seed_forms(self.vocabulary, self.problem.n_variables), *forms]
         forms = list({form.code: form for form in forms if self.vocabulary.allows(form)}.values())
         sown = []
         for bend in dict.fromkeys((self.bends[0], self.bends[-1])):
@@ -101,8 +101,7 @@ class Evolution:
             len(factor.inner.terms) - 1 for factor in form.factors() if factor.kind
         )
         parts += len(form.terms) - 1 + sum(factor.free for factor in form.factors()) / 2
-        patterned = self.problem.pattern(best) > 3.5
-        return math.inf if patterned else PATIENCE * 1.6**parts
+        return math.inf if self.problem.leaves_pattern(best) else PATIENCE * 1.6**parts
 
     def _review_noise(self) -> None:
         """Take the noise shape and the outliers that describe the rows best, and rescore if they changed."""
@@ -127,6 +126,6 @@ class Evolution:
         if chosen.ignored != current.ignored:
             # What was tried against other rows deserves another try.
             self.seen = self.seen[:0]
-            for form in standard_forms(self.vocabulary, chosen.n_variables):
+            for form in seed_forms(self.vocabulary, chosen.n_variables):
                 self._plant(chosen, rescored, form)
         self.problem, self.archive = chosen, rescored

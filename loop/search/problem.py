@@ -15,7 +15,7 @@ from loop.equations.form import Sum
 from loop.fitting.least_squares import WEIGHT, make_target
 from loop.fitting.measurements import Floats, Indices
 from loop.fitting.outliers import outlier_cost
-from loop.fitting.patterns import pattern_strength
+from loop.fitting.patterns import has_pattern
 from loop.fitting.scores import gaussian_misfit, parameter_cost, parameters_cost
 from loop.search.cost import form_cost
 from loop.search.screening import screen
@@ -136,7 +136,7 @@ class Problem:
         difference = self.target[1] - make_target(self.predict(candidate), 1.0, self.bend)[1]
         return difference if self.sigma is None else difference / self.sigma
 
-    def pattern(self, candidate: Candidate) -> float:
+    def leaves_pattern(self, candidate: Candidate) -> bool:
         residuals = self.residuals(candidate)
         residuals[list(self.ignored)] = 0.0
-        return pattern_strength(residuals, self.neighbours)
+        return has_pattern(residuals, self.neighbours)

@@ -10,25 +10,29 @@ from loop.equations.form import Sum, Term
 from loop.search.pieces import Vocabulary
 
 
-def standard_forms(vocabulary: Vocabulary, n_variables: int) -> Iterator[Sum]:
-    """A constant, the power law, a plane, an exponential, and each column and block alone."""
+def standard_forms(vocabulary: Vocabulary, n_variables: int) -> list[Sum]:
+    """What anyone would try first: a constant, the power law, a plane and an exponential."""
     one = Term(1.0)
-    yield nf.total([one])
     plain = [column for column in vocabulary.columns if column < n_variables]
-    powers = nf.times(one, *(nf.variable(c, 0.1, free=True) for c in plain if c in vocabulary.positive))
     slopes = [Term(0.1, nf.variable(column).factors) for column in plain]
-    pieces = [
-        powers,
-        *map(nf.variable, vocabulary.columns),
-        *(nf.group(block.terms) for block in vocabulary.blocks),
-    ]
-    pieces += [nf.times(powers, nf.group(block.terms)) for block in vocabulary.blocks]
-    if slopes:
-        yield nf.total([*slopes, one])
-        signed = [nf.variable(column) for column in plain if column not in vocabulary.positive]
-        pieces.append(nf.times(powers, *signed))
-        if op.EXP in vocabulary.kinds:
-            pieces.append(nf.call(op.EXP, slopes))
-    for piece in pieces:
-        yield nf.total([piece])
-        yield nf.total([piece, one])
+    forms = [[one], [_power_law(vocabulary, n_variables)], [*slopes, one]]
+    if slopes and op.EXP in vocabulary.kinds:
+        forms.append([nf.call(op.EXP, slopes)])
+    return list(map(nf.total, forms))
+
+
+def _power_law(vocabulary: Vocabulary, n_variables: int) -> Term:
+    columns = [column for column in sorted(vocabulary.positive) if column < n_variables]
+    return nf.times(Term(1.0), *(nf.variable(column, 0.1, free=True) for column in columns))
+
+
+def seed_forms(vocabulary: Vocabulary, n_variables: int) -> Iterator[Sum]:
+    """The standard forms, and each column and block, with and without an offset."""
+    powers = _power_law(vocabulary, n_variables)
+    blocks = [nf.group(block.terms) for block in vocabulary.blocks]
+    signed = [nf.variable(column) for column in vocabulary.columns if column not in vocabulary.positive]
+    pieces = [nf.times(powers, *signed), *map(nf.variable, vocabulary.columns), *blocks]
+    pieces += [nf.times(powers, block) for block in blocks]
+    for form in [*standard_forms(vocabulary, n_variables), *(nf.total([piece]) for piece in pieces)]:
+        yield form
+        yield nf.total([*form.terms, Term(0.1)])
