@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from sqlalchemy import ColumnElement, bindparam, or_, update
 from store.campaigns import Record, Transaction
 from store.schema import imports, measurements
 
-CHUNK_ROWS = 20_000
+WRITTEN_ROWS = 20_000  # at a time
+READ_ROWS = 500  # at a time: few enough to be freed before the garbage collector looks at them
 _NUMBERS = ("target", "sigma", "request_id", "run_number", "retracted_revision")
 
 
@@ -63,8 +64,8 @@ def add_import(
         import_id=number,
         added_revision=revision,
     )
-    for start in range(0, len(batch), CHUNK_ROWS):
-        rows = slice(start, start + CHUNK_ROWS)
+    for start in range(0, len(batch), WRITTEN_ROWS):
+        rows = slice(start, start + WRITTEN_ROWS)
         _insert(transaction, _plain(Batch(batch.settings[rows], columns.iloc[rows]), extras.iloc[rows]))
     return transaction.get(imports, number)
 
@@ -88,15 +89,21 @@ def load(
     stored_names = {layout.id: layout.variables for layout in layouts}
     query = transaction.select(measurements, measurements.c.settings, *(measurements.c[n] for n in names))
     settings = [np.empty((0, len(variables)))]
-    values: dict[str, list[Any]] = {name: [] for name in names}
+    parts = {name: [np.empty(0, dtype=_dtype(name))] for name in names}
     for chunk in _chunks(transaction, query.where(*where)):
-        for import_id, rows in groupby(chunk, key=lambda row: row[2]):
-            texts, *others = zip(*rows, strict=True)
-            block = np.array(from_json(f"[{','.join(texts)}]"), dtype=float)
-            settings.append(block[:, [stored_names[import_id].index(name) for name in variables]])
-            for name, column in zip(names, others, strict=True):
-                values[name].extend(column)
-    frame = pd.DataFrame({name: pd.Series(values.pop(name), dtype=_dtype(name)) for name in names})
+        texts, *others = zip(*chunk, strict=True)
+        for name, column in zip(names, others, strict=True):
+            parts[name].append(np.array(column, dtype=_dtype(name)))
+        import_ids = parts["import_id"][-1]
+        for start, stop in pairwise([0, *np.flatnonzero(np.diff(import_ids)) + 1, len(texts)]):
+            layout = stored_names[import_ids[start]]
+            # As one flat array: a list for each row would keep the garbage collector busy.
+            flat = from_json(",".join(texts[start:stop]).replace("],[", ","))
+            block = np.array(flat, dtype=float).reshape(-1, len(layout))
+            settings.append(block[:, [layout.index(name) for name in variables]])
+    frame = pd.DataFrame(
+        {name: pd.Series(np.concatenate(parts.pop(name)), dtype=_dtype(name)) for name in names}
+    )
     return Batch(np.concatenate(settings), frame).take(np.argsort(frame["id"].to_numpy(), kind="stable"))
 
 
@@ -134,7 +141,7 @@ def _update_each(transaction: Transaction, rows: list[dict[str, Any]]) -> None:
 
 
 def _chunks(transaction: Transaction, query: Any) -> Iterator[Sequence[Any]]:
-    with transaction.connection.execute(query, execution_options={"yield_per": CHUNK_ROWS}) as result:
+    with transaction.connection.execute(query, execution_options={"yield_per": READ_ROWS}) as result:
         yield from result.partitions()
 
 

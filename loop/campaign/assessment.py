@@ -52,12 +52,10 @@ def assess(snapshot: Snapshot, pool: Pool | None = None) -> Assessment:
     if planned.ask:
         draft = _draft(snapshot, planned.ask, pool) | {"explanation": explanation}
         waiting = [r for r in snapshot.requests if r.status == RequestStatus.OPEN and r.id not in outdated]
-        if waiting and waiting[0].purpose == planned.ask.purpose:
+        if waiting and waiting[0].revision == snapshot.campaign.revision:
             explanation = tuple(waiting[0].explanation)  # The plan speaks of runs that are not asked for yet.
         elif waiting:
-            explanation += (
-                f"Those runs will be asked for after request {waiting[0].id}, or with --another.",
-            )
+            explanation += (f"That is the plan for after request {waiting[0].id}, which is still open.",)
     return Assessment(planned.state, explanation, draft, pool is not None, outdated)
 
 

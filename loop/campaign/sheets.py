@@ -31,9 +31,7 @@ def _may_overwrite(transaction: Transaction, spec: Spec, path: Path) -> bool:
     if not path.is_file() or not path.stat().st_size:
         return True
     try:
-        rows = read_rows(path, spec, with_target=False)
+        rows = read_rows(path, spec)
     except TableError:
         return False
-    if spec.target.name not in rows.values:
-        return False
-    return not (unclaimed(transaction, spec, rows, None) & rows.values[spec.target.name].notna()).any()
+    return not unclaimed(transaction, spec, rows, None).any()

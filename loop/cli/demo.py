@@ -45,10 +45,10 @@ def demo(seed: int, tracking: bool) -> None:
     if printed_as_json(to_json(now) | {"folder": str(folder), "law": LAW}) or now.leader is None:
         return
     _tell(
-        f"\nAfter {counted(now.measurements, 'measurement')}, eqloop has  {views.equation('y', now.leader)}",
+        f"\neqloop's law:   {views.equation('y', now.leader)}",
         "bold",
     )
-    _tell(f"The lab's law was {' ' * 14}y = {LAW}")
+    _tell(f"The lab's law:  y = {LAW}")
     if given("db"):
         choose("campaign", campaign.name)
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from contextlib import suppress
 
@@ -86,6 +87,7 @@ def status() -> None:
 @shared_options
 def ui(port: int, browser: bool | None) -> None:
     """Open the campaign's history in MLflow."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped too.
     with open_campaign().ui(port) as page, suppress(KeyboardInterrupt):
         if not printed_as_json({"url": page.url}):
             console().print(page.url, soft_wrap=True)

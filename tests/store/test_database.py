@@ -116,7 +116,8 @@ def test_a_reader_keeps_its_snapshot_and_a_failed_write_leaves_nothing(db):
 
 
 def test_numbers_and_text_come_back_exactly(db, monkeypatch):
-    monkeypatch.setattr(stored, "CHUNK_ROWS", 7)
+    monkeypatch.setattr(stored, "WRITTEN_ROWS", 7)
+    monkeypatch.setattr(stored, "READ_ROWS", 4)
     rng = np.random.default_rng(0)
     numbers = rng.normal(size=(30, 3)) * 10.0 ** rng.integers(-300, 300, (30, 3))
     texts = ["'; DROP TABLE x; --", "a\tb\\N\n", "%s é", '"],["', None] * 6

@@ -1,0 +1,52 @@
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from store.duplicates import NEEDED, compare, pair_up, spans
+from store.measurements import Batch
+
+readings = st.lists(st.integers(0, 4), min_size=1, max_size=8)
+quick = settings(derandomize=True, deadline=None, max_examples=80)
+
+
+def batch(targets):
+    columns = pd.DataFrame(dict.fromkeys(NEEDED, np.nan) | {"target": np.array(targets, dtype=float)})
+    return Batch(np.zeros((len(targets), 1)), columns)
+
+
+@quick
+@given(readings, readings)
+def test_pairing_is_the_intersection_of_multisets(wanted, offered):
+    partners = pair_up(np.array(wanted), np.array(offered))
+    paired = partners[partners >= 0]
+    assert len(set(paired)) == len(paired) == (Counter(wanted) & Counter(offered)).total()
+    assert np.array(offered)[paired].tolist() == np.array(wanted)[partners >= 0].tolist()
+
+
+@quick
+@given(readings, readings)
+def test_two_files_are_refused_exactly_when_they_partly_overlap(first, second):
+    source = SimpleNamespace(first_measurement=1, n_measurements=len(first), repeated=[])
+    found = compare(batch(second), batch(first), [source])
+    old, new = Counter(first), Counter(second)
+    assert bool(len(found.overlapping)) == bool(old & new and not (old <= new or new <= old))
+    assert Counter(np.array(second)[found.twins < 0].tolist()) == new - old
+
+
+@quick
+@given(st.lists(readings, min_size=1, max_size=5))
+def test_a_growing_log_of_coarse_readings_is_stored_once(days):
+    log, imports = [], []
+    for day in days:
+        found = compare(batch(log + day), batch(log), imports)
+        assert (found.twins < 0).tolist() == [False] * len(log) + [True] * len(day)
+        assert not len(found.overlapping)
+        repeated = spans(found.twins[found.twins >= 0] + 1)
+        imports.append(
+            SimpleNamespace(first_measurement=len(log) + 1, n_measurements=len(day), repeated=repeated)
+        )
+        log += day
