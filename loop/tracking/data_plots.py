@@ -52,7 +52,7 @@ def data_plot(record: IterationRecord) -> Figure:
             y = leader.value(x) * data.y[rows] / fitted
         else:
             y = leader.value(x) + data.y[rows] - fitted
-        _draw_slice(panel, record, line, y)
+        _draw_slice(panel, record, line, y[~np.isin(rows, record.discovery.outliers)])
         _draw_rows(panel, record, rows, x[:, line.index], y)
         _draw_request(panel, record, line)
     figures.legend(figure, axes[0])
@@ -115,7 +115,9 @@ def _draw_slice(panel: Axes, record: IterationRecord, line: Slice, measured: Flo
     seen = np.vstack([record.data.x, record.request.points]) if record.request else record.data.x
     near = (along >= seen[:, line.index].min()) & (along <= seen[:, line.index].max())
     measured = measured[np.isfinite(measured)] if np.isfinite(measured).any() else record.data.y
-    log = figures.spans_decades(record.data.y) and bool(measured.min() > 0)
+    log = figures.spans_decades(np.delete(record.data.y, record.discovery.outliers)) and bool(
+        measured.min() > 0
+    )
     shown = np.r_[measured, discovery.leader.value(line.x[near]).clip(*figures.limits(measured, log, 3))]
     if log:
         figures.make_log(panel, panel.yaxis, measured)
@@ -131,7 +133,7 @@ def _draw_slice(panel: Axes, record: IterationRecord, line: Slice, measured: Flo
 def _draw_rows(panel: Axes, record: IterationRecord, rows: Indices, x: Floats, y: Floats) -> None:
     wild = np.isin(rows, record.discovery.outliers)
     size, alpha = (4, 0.7) if len(rows) < 300 else (2, 0.35)
-    label = "measurements" + " (a red cross: an outlier, given no weight)" * bool(wild.any())
+    label = "measurements" + " (red cross: an outlier, at the edge if off the scale)" * bool(wild.any())
     panel.plot(
         x[~wild],
         y[~wild],
@@ -143,7 +145,9 @@ def _draw_rows(panel: Axes, record: IterationRecord, rows: Indices, x: Floats, y
         zorder=2.5,
         label=label,
     )
-    panel.plot(x[wild], y[wild], "x", color="red", markersize=8, zorder=4)
+    # An outlier goes at the edge of the view, rather than flatten everything else.
+    edge = y[wild].clip(*panel.get_ylim())
+    panel.plot(x[wild], edge, "x", color="red", markersize=8, zorder=4, clip_on=False, scaley=False)
 
 
 def _draw_request(panel: Axes, record: IterationRecord, line: Slice) -> None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -65,11 +67,28 @@ def serve(history: History, port: int = 5000) -> Iterator[Ui]:
         env={**os.environ, **MLFLOW_SETTINGS, **SERVER_SETTINGS, **places},
     )
     try:
-        _await_start(server, port, history)
-        yield Ui(f"http://{HOST}:{port}{page}", server)
+        with _exiting_on_sigterm():
+            _await_start(server, port, history)
+            yield Ui(f"http://{HOST}:{port}{page}", server)
     finally:
         server.terminate()
         server.wait()
+
+
+@contextmanager
+def _exiting_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM skips `finally`, and the server would outlive us."""
+    ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    )
+    if ours:
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _free_port(wanted: int) -> int:

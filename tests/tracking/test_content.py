@@ -105,6 +105,15 @@ def test_users_text_stays_text_and_addresses_stay_private():
     assert not any(cell.startswith(tuple("=+-@")) for cell in words)
 
 
+def test_an_outlier_is_marked_and_does_not_flatten_the_plot():
+    record = campaign()["uuid-2"]
+    data = replace(record.data, y=np.r_[1e6, record.data.y[1:]])
+    panel = data_plot(replace(record, data=data, discovery=replace(record.discovery, outliers=(0,)))).axes[0]
+    (cross,) = (line for line in panel.lines if line.get_marker() == "x")
+    assert cross.get_xydata().tolist() == [[data.x[0, 0], panel.get_ylim()[1]]]
+    assert panel.get_ylim()[1] < 10
+
+
 def test_identical_measurements_can_be_drawn():
     data = Measurements(("S",), np.full((8, 1), 2.0), np.full(8, 3.0))
     flat = SPEC | {"variables": {"S": {}}, "hypotheses": [{"name": "line", "equation": "a * S"}]}
