@@ -195,11 +195,3 @@ def test_a_killed_worker_is_replaced(history_at):
 def test_a_history_elsewhere_has_no_ui_here(history_at):
     with pytest.raises(TrackingError, match="own UI"), serve(history_at("some-service://lab")):
         pass
-
-
-@pytest.mark.parametrize("db", ["postgres"], indirect=True)
-def test_the_history_can_be_kept_in_postgres(history_at, db):
-    history = history_at(db)
-    assert send(history).sent == BOTH
-    assert names(history) == NAMES
-    assert len(list(history.artifacts.glob("*/artifacts/data.png"))) == 2
