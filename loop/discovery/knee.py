@@ -23,7 +23,7 @@ from loop.fitting.scores import parameter_cost
 LEAST_ROWS = 30  # the rows always count for this many, so that a far better fit always pays
 TESTED = 8  # how many of the best models are tried on held-out rows
 FOLDS = 6
-ROWS = 4000
+ROWS = 2000
 
 
 def _folds(data: Measurements, prediction: Floats) -> Indices:
@@ -46,7 +46,7 @@ def _held_out_loss(fitter: Fitter, model: Model, data: Measurements, folds: Indi
     for fold in np.unique(folds):
         out = folds == fold
         values, _ = minimise(
-            model.template, model.values, data.x[~out], data.y[~out], weights[~out], bend, model.bounds, 1e-4
+            model.template, model.values, data.x[~out], data.y[~out], weights[~out], bend, model.bounds, 1e-3
         )
         unseen = replace(model, values=values).standardised(data.take(out)) ** 2
         excess.append(max(unseen.sum() - seen[out].sum(), 0.0))
@@ -60,7 +60,7 @@ def tempered(fitter: Fitter, ranked: Sequence[Model], standard: Collection[str])
     No search found them among thousands, so they pay only for their parameters.
     """
     n, best = len(fitter.data), ranked[0]
-    data = fitter.sample.take(slice(None, None, 1 + len(fitter.sample) // ROWS))
+    data = fitter.data.take(slice(None, None, 1 + n // ROWS))
     overlap = rows_per_independent_row(data.x, best.standardised(data), data.groups)
     if overlap > 1:
         overlap = min(1 + (overlap - 1) * n / len(data), n / LEAST_ROWS)

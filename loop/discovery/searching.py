@@ -11,10 +11,11 @@ import numpy as np
 from loop.discovery.settings import Settings
 from loop.equations.equation import Equation
 from loop.equations.form import Sum
-from loop.fitting.measurements import Indices, Measurements
+from loop.fitting.measurements import Measurements
 from loop.fitting.model import Guess
 from loop.fitting.noise import bends_for, rounding_of
-from loop.fitting.patterns import nearest_rows, ranks
+from loop.fitting.patterns import nearest_rows
+from loop.fitting.sampling import sample_rows
 from loop.fitting.scores import parameter_cost
 from loop.search.columns import Columns, typical
 from loop.search.cost import form_cost
@@ -31,31 +32,9 @@ FINALISTS, FINAL_NATS = 36, 14.0
 POLISHED = 16  # of those, how many are checked for shorter spellings and ties
 
 
-def search_rows(data: Measurements, rng: np.random.Generator) -> Indices:
-    """The rows that the search sees, ordered so that the first few stand for all.
-
-    Every other one of the first rows is the farthest from those before it, so a newly reached
-    region is among them however few rows it has.
-    """
-    n = len(data)
-    newest = np.arange(max(n - SEARCH_ROWS // 10, 0), n)
-    older = rng.choice(n - len(newest), min(n - len(newest), 5 * SEARCH_ROWS), replace=False)
-    rows = rng.permutation(np.concatenate([older, newest]))
-    x = data.x[rows]
-    points = (ranks(x) + (x - x.min(axis=0)) / np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1.0)) / 2
-    distances, first = np.full(len(rows), np.inf), []
-    for turn in range(min(48, len(rows))):
-        first.append(int(distances.argmax() if turn % 2 else (distances >= 0).argmax()))
-        distances = np.minimum(distances, ((points - points[first[-1]]) ** 2).sum(axis=1).round(12))
-        distances[first[-1]] = -1.0
-    rest = rows[distances >= 0]
-    keep = np.sort(np.argsort(rest < newest[0], kind="stable")[: SEARCH_ROWS - len(first)])
-    return np.concatenate([rows[first], rest[keep]])
-
-
 class Search:
     def __init__(self, data: Measurements, settings: Settings, guesses: Sequence[Guess]) -> None:
-        self.rows = search_rows(data, np.random.default_rng(settings.seed))
+        self.rows = sample_rows(data.x, SEARCH_ROWS, np.random.default_rng(settings.seed))
         self.data = seen = data.take(self.rows)
         self.columns, self.unit = Columns(data.names, data.x), typical(seen.y)
         y, sigma = seen.y / self.unit, None if seen.sigma is None else seen.sigma / self.unit

@@ -12,6 +12,10 @@ entry = njit(cache=True, nogil=True, **_OPTIONS)  # called from Python
 allocating = njit(no_cpython_wrapper=True, **_OPTIONS)  # called from other kernels
 # The same for one that makes no array: without reference counts it compiles and runs faster.
 kernel = njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+# For one with few callers: each compiled function optimises all that it calls over again.
+pasted = njit(inline="always", **_OPTIONS)
+# Arithmetic whose order matters, copied into each loop that calls it.
+inlined = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS | {"fastmath": {"contract"}})
 
 
 def flags(*values: int) -> tuple[Any, ...]:

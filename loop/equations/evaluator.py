@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from loop.equations import program as op
 from loop.equations.compiling import allocating, entry, flags, kernel
+from loop.equations.elementary import exp, log, sine
 
 Floats = NDArray[np.float64]
 Tape = NDArray[np.int64]
@@ -123,9 +124,12 @@ def forward(
             if c - whole == 0.5:
                 for r in range(n):
                     v[i, r] = math.sqrt(v[a, r])
+            elif c != whole:
+                for r in range(n):
+                    v[i, r] = exp((c - whole) * log(v[a, r]))
             else:
                 for r in range(n):
-                    v[i, r] = 1.0 if c == whole else v[a, r] ** (c - whole)
+                    v[i, r] = 1.0
             for _ in range(whole):
                 for r in range(n):
                     v[i, r] *= v[a, r]
@@ -135,21 +139,18 @@ def forward(
         elif operation == op.RAISE_FREE:
             if tape[a, FLAGS] & need:
                 for r in range(n):
-                    logs[i, r] = math.log(v[a, r])
+                    logs[i, r] = log(v[a, r])
             for r in range(n):
-                v[i, r] = math.exp(c * logs[i, r])
+                v[i, r] = exp(c * logs[i, r])
         elif operation == op.EXP:
             for r in range(n):
-                v[i, r] = math.exp(v[a, r])
+                v[i, r] = exp(v[a, r])
         elif operation == op.LOG:
             for r in range(n):
-                v[i, r] = math.log(v[a, r])
-        elif operation == op.SIN:
+                v[i, r] = log(v[a, r])
+        elif operation == op.SIN or operation == op.COS:
             for r in range(n):
-                v[i, r] = math.sin(v[a, r])
-        elif operation == op.COS:
-            for r in range(n):
-                v[i, r] = math.cos(v[a, r])
+                v[i, r] = sine(v[a, r], 0.5 * (operation == op.COS))
         elif operation == op.DIVIDE:
             for r in range(n):
                 v[i, r] = v[b, r] / v[a, r]
@@ -207,12 +208,9 @@ def backward(tape: Tape, values: Floats, work: Floats, jacobian: Floats, n: int,
         elif operation == op.LOG:
             for r in range(n):
                 d[a, r] = d[i, r] / v[a, r]
-        elif operation == op.SIN:
+        elif operation == op.SIN or operation == op.COS:
             for r in range(n):
-                d[a, r] = d[i, r] * math.cos(v[a, r])
-        elif operation == op.COS:
-            for r in range(n):
-                d[a, r] = -d[i, r] * math.sin(v[a, r])
+                d[a, r] = d[i, r] * sine(v[a, r], 0.5 + 0.5 * (operation == op.COS))
         elif operation == op.DIVIDE:
             for r in range(n):
                 d[b, r] = d[i, r] / v[a, r]

@@ -15,10 +15,10 @@ from loop.fitting.model import Guess, Model
 from loop.fitting.noise import Noise
 from loop.fitting.optimiser import minimise, swarm
 from loop.fitting.outliers import outlier_cost, suspects
+from loop.fitting.sampling import sample_rows
 from loop.fitting.scores import gaussian_misfit, information_criteria, parameters_cost, takeuchi_trace
 
-SAMPLE_ROWS = 10_000  # beyond these, the optimum is found on a sample and then corrected on all rows
-NOISE_ROWS = 2000
+SAMPLE_ROWS = 1200  # beyond these, the optimum is found on a sample and then corrected on all rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Fitter:
         self.data, self.setting, self.criterion = data, noise if data.sigma is None else "given", criterion
         self.sample = data
         if len(data) > SAMPLE_ROWS:
-            self.sample = data.take(np.random.default_rng(0).choice(len(data), SAMPLE_ROWS, replace=False))
+            self.sample = data.take(sample_rows(data.x, SAMPLE_ROWS, np.random.default_rng(0)))
         y = data.y
         self.one_sign = bool((y > 0).all() or (y < 0).all())
         if self.setting == "lognormal" and not self.one_sign:
@@ -105,7 +105,7 @@ class Fitter:
 
     def _minimise(self, guess: Guess, start: Floats, weights: Floats | float, bend: float) -> Floats | None:
         data = self.sample
-        tolerance = 1e-14 if guess.hypothesis else 1e-5 / len(data)
+        tolerance = 1e-14 if guess.hypothesis else 1e-3 / len(data)
         values, loss = minimise(guess.template, start, data.x, data.y, weights, bend, guess.bounds, tolerance)
         return values if loss < math.inf else None
 
@@ -142,18 +142,16 @@ class Fitter:
             fit = _Fit(moved, kind, bend)
             change = (guess.template.value(moved, data.x) - prediction) * weights
             values = moved
-            if change @ change < 1e-3 * np.mean(((data.y - prediction) * weights) ** 2):
+            if change @ change < 0.02 * np.mean(((data.y - prediction) * weights) ** 2):
                 break
         if fit and setting == "auto" and fit.kind != "constant" and self.one_sign:
             return self._or_lognormal(guess, fit)
         return fit
 
     def _noise_shape(self, prediction: Floats, jacobian: Floats) -> tuple[str, float]:
-        rows = slice(None, None, 1 + len(prediction) // NOISE_ROWS)
-        prediction, jacobian, y = prediction[rows], jacobian[rows], self.sample.y[rows]
         bends = np.append(math.inf, self.bends)
         kinds = ["constant", *["mixed"] * (len(bends) - 2), "relative"]
-        residual, (n, k) = y - prediction, jacobian.shape
+        residual, (n, k) = self.sample.y - prediction, jacobian.shape
         if n - k < 3 or np.abs(residual).max() <= max(2 * self.rounding, 1e-12 * self.unit):
             return ("relative", bends[-1]) if self.setting == "relative" else ("constant", math.inf)
         jacobian = jacobian / np.maximum(np.abs(jacobian).max(axis=0, initial=0.0), 1e-300)

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from loop.equations import program as op
-from loop.equations.compiling import allocating, entry, flags, kernel
+from loop.equations.compiling import allocating, entry, flags, kernel, pasted
+from loop.equations.elementary import log
 from loop.equations.evaluator import (
     ADJOINT,
     ALL,
@@ -176,9 +177,7 @@ def loss_at(s: Solver, values: Floats, n: int, need: int, solving: bool) -> floa
         for r in range(n):
             z = work[VALUE, last, r] / bend
             root = math.sqrt(1 + z * z)
-            residual[0, r] = target[WEIGHT, r] * (
-                target[EVENED, r] - math.copysign(math.log(abs(z) + root), z)
-            )
+            residual[0, r] = target[WEIGHT, r] * (target[EVENED, r] - math.copysign(log(abs(z) + root), z))
             residual[1, r] = target[WEIGHT, r] / (bend * root)
     else:
         for r in range(n):
@@ -190,7 +189,7 @@ def loss_at(s: Solver, values: Floats, n: int, need: int, solving: bool) -> floa
     return loss if loss < np.inf else np.inf
 
 
-@kernel
+@pasted
 def linearise(s: Solver, values: Floats, n: int) -> None:
     """Fill s.normal[0] at the values last given to loss_at."""
     for r in range(n):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from loop.equations import program as op
-from loop.equations.compiling import allocating, entry
+from loop.equations.compiling import entry, pasted
 from loop.equations.evaluator import OPERATION, SLOT, VARIES, Floats, contortion
 from loop.fitting.least_squares import (
     SOLVED,
@@ -18,10 +18,10 @@ from loop.fitting.least_squares import (
 )
 from loop.search.starts import enclosing, redraw, uniform
 
-START_ROWS, SCREEN_ROWS = 32, 48
+START_ROWS, SCREEN_ROWS, MIDDLE_ROWS = 32, 48, 200
 
 
-@allocating
+@pasted
 def _best_start(s: Solver, values: Floats, known: Floats, n: int, starts: int, seed: int) -> int:
     """Replace `values` by the best of some random starts, and return how many were tried.
 
@@ -98,11 +98,15 @@ def screen(
             loss = other_loss
             for j in range(k):
                 values[j] = other[j]
-    if not loss <= near * 1.5:
-        return np.inf, 0.0, effort * (len(s.tape) + k)
-    loss, evaluations = descend(s, values, n, np.int64(30), 0.02 / n, goal)
-    effort += evaluations * n
-    if not loss <= goal:
+    if n > 2 * MIDDLE_ROWS > 2 * some and loss <= near * 1.5:
+        near = goal * MIDDLE_ROWS / n * 0.85
+        loss, evaluations = descend(s, values, np.int64(MIDDLE_ROWS), np.int64(15), 1e-3, near)
+        effort += evaluations * MIDDLE_ROWS
+    promising = loss <= near * 1.5
+    if promising:
+        loss, evaluations = descend(s, values, n, np.int64(30), 0.05 / n, goal)
+        effort += evaluations * n
+    if not (promising and loss <= goal):
         return np.inf, 0.0, effort * (len(s.tape) + k)
     linearise(s, values, n)
     for i in range(k):

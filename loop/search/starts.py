@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from loop.equations import program as op
-from loop.equations.compiling import kernel
+from loop.equations.compiling import kernel, pasted
 from loop.equations.evaluator import (
     LEFT,
     OPERATION,
@@ -73,7 +73,7 @@ def _coefficient(tape: Tape, v: Floats, i: int, n: int, state: Tape) -> float:
     return sign * 40**u * 0.2 / (high - low if choice < 0.6 else abs(value))
 
 
-@kernel
+@pasted
 def redraw(s: Solver, values: Floats, chosen: Tape, n: int, state: Tape) -> None:
     """Draw the chosen nonlinear values anew, inner ones first."""
     tape, done = s.tape, np.int64(0)

@@ -13,7 +13,9 @@ import numpy as np
 from loky import cpu_count, get_reusable_executor
 
 from loop.equations import form as nf
+from loop.equations.equation import Equation
 from loop.errors import FitError
+from loop.fitting.optimiser import minimise
 from loop.search.island import Harvest, Voyage, explore
 from loop.search.problem import Problem
 
@@ -33,6 +35,8 @@ def load_kernels() -> None:
     if fitted := problem.fit(nf.total([nf.variable(0, 1.5, free=True)]), starts=1):
         problem.snapped(fitted)
         problem.errors(fitted)
+        problem.predict(fitted)
+    minimise(Equation.parse("x^p", ["x"]), np.ones(1), x[:, None], x, 1.0)
 
 
 def _start_helper() -> None:
