@@ -11,8 +11,10 @@ from scipy.special import ndtr
 from loop.design import tuning
 from loop.design.forecasts import chance_of
 from loop.design.residuals import Replicates, Residuals, within_settings
+from loop.fitting.measurements import Floats, Indices
 
-NEIGHBOURS = 2
+WINDOWS = (3, 6, 12)  # a row and its nearest neighbours
+CLIP = 4.0  # standard deviations, so that one wild row is no bump
 
 
 @dataclass(frozen=True)
@@ -54,21 +56,44 @@ def _pure_error(residuals: Residuals, replicates: Replicates) -> float:
 
 
 def _patterned(residuals: Residuals, replicates: Replicates) -> bool:
-    """Whether neighbouring rows miss on the same side, as they do where a term is missing.
-
-    Under the right model the products of their errors average zero or a little less. Their sum is
-    divided by its own root sum of squares, so a wrong noise model does not inflate it.
-    """
+    """Whether neighbouring rows miss on the same side, as they do where a term is missing."""
     errors = residuals.errors
-    if len(errors) <= NEIGHBOURS or np.mean(errors**2) <= 2 * residuals.floor:
+    if len(errors) <= WINDOWS[0] or np.mean(errors**2) <= 2 * residuals.floor:
         return False
-    nearest = KDTree(replicates.shares).query(replicates.shares, k=NEIGHBOURS + 1, eps=0.5)[1]
-    pairs = np.c_[np.arange(len(errors)).repeat(NEIGHBOURS + 1), nearest.ravel()]
-    first, second = np.unique(np.sort(pairs, axis=1), axis=0).T
-    apart = (
-        first != second if residuals.groups is None else residuals.groups[first] != residuals.groups[second]
-    )
-    products = (errors[first] * errors[second])[apart]
+    count = min(WINDOWS[-1], len(errors))
+    nearest = KDTree(replicates.shares).query(replicates.shares, k=count, eps=0.5)[1]
+    groups = np.arange(len(errors)) if residuals.groups is None else residuals.groups
+    pairs = np.c_[np.arange(len(errors)).repeat(WINDOWS[0]), nearest[:, : WINDOWS[0]].ravel()]
+    pairs = np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
+    chances = _throughout(errors, pairs, groups), _in_one_place(residuals, pairs, nearest, groups)
+    return min(chances) < tuning.MISFIT_DOUBT_P
+
+
+def _throughout(errors: Floats, pairs: Indices, groups: Indices) -> float:
+    """Under the right model the products of neighbours' errors average zero, or a little less.
+
+    Their sum is divided by its own root sum of squares, so a wrong noise model does not inflate it.
+    """
+    first, second = pairs.T
+    products = (errors[first] * errors[second])[groups[first] != groups[second]]
     if not products.any() or products.mean() < tuning.MIN_NEIGHBOUR_CORRELATION * np.mean(errors**2):
-        return False
-    return bool(ndtr(-products.sum() / np.linalg.norm(products)) < tuning.MISFIT_DOUBT_P)
+        return 1.0
+    return float(ndtr(-products.sum() / np.linalg.norm(products)))
+
+
+def _in_one_place(residuals: Residuals, pairs: Indices, nearest: Indices, groups: Indices) -> float:
+    """A scan for a bump: the largest sum of errors around any row, allowing for the many places tried.
+
+    The noise comes from the differences between neighbours, which a smooth bump hardly inflates.
+    """
+    errors, between = residuals.errors, min(residuals.between, 0.99)
+    first, second = pairs.T
+    halves = (errors[first] - errors[second]) ** 2 / (2 - 2 * between * (groups[first] == groups[second]))
+    variance = max(float(halves.mean()), residuals.floor)
+    clipped = np.clip(errors / np.sqrt(variance), -CLIP, CLIP)
+    largest = 0.0
+    for window in (nearest[:, :size] for size in WINDOWS):
+        together = (groups[window][:, :, None] == groups[window][:, None, :]).sum(axis=(1, 2))
+        spread = (1 - between) * window.shape[1] + between * together
+        largest = max(largest, float((clipped[window].sum(axis=1) ** 2 / spread).max()))
+    return len(errors) * chance_of(largest, 1, len(errors) * 2 / 3)
