@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from loop.fitting.covariance import Decomposition, decompose, grouped
 from loop.fitting.measurements import Floats, Measurements
 from loop.fitting.model import Guess, Model
 from loop.fitting.noise import Noise
-from loop.fitting.optimiser import minimise, swarm
-from loop.fitting.outliers import outlier_cost, suspects
+from loop.fitting.optimiser import minimise, nearest_twin, swarm
+from loop.fitting.outliers import GROSS, bent_to, outlier_cost, suspects
 from loop.fitting.sampling import sample_rows
 from loop.fitting.scores import gaussian_misfit, information_criteria, parameters_cost, takeuchi_trace
 
@@ -28,6 +29,7 @@ class _Fit:
     values: Floats
     kind: str
     bend: float
+    doubt: Noise | None = None  # the noise averaged over the shapes that it may have
 
 
 class Fitter:
@@ -65,8 +67,10 @@ class Fitter:
             return None if fit is None else self._model(guess, fit)
 
     def bend_of(self, noise: Noise) -> float:
-        if self.setting == "given" or not noise.relative:
+        if self.setting == "given" or noise.kind == "constant" or not noise.relative:
             return math.inf
+        if noise.kind == "lognormal":
+            return self.log_bend
         return max(noise.constant / noise.relative, self.log_bend)
 
     def explore(self, guess: Guess, seed: int) -> Model | None:
@@ -95,10 +99,13 @@ class Fitter:
                 )
             if best is None or not np.allclose(values, best.values, rtol=1e-3, atol=0):
                 other = self.fit(replace(guess, values=values), bend)
-                # Only a clear gain moves it: equal optima often differ by swapping the user's parameters.
-                if other and (best is None or other.misfit_nats < best.misfit_nats - 0.5):
+                if other and (best is None or other.misfit_nats < best.misfit_nats - 0.01):
                     best = other
-        return best
+        if best is None or known:
+            return best
+        weights = 1 / best.noise.std(best.value(data.x)) if data.sigma is None else 1 / data.sigma
+        twin = nearest_twin(guess.template, best.values, guess.values, data.x, weights, guess.bounds)
+        return best if twin is best.values else self.fit(replace(best, values=twin)) or best
 
     def weights(self, data: Measurements, bend: float) -> Floats | float:
         return 1 / data.sigma if data.sigma is not None else 1 / self.unit if math.isinf(bend) else 1.0
@@ -130,39 +137,40 @@ class Fitter:
             prediction, jacobian = guess.template.linearise(values, data.x)
             if not (np.isfinite(prediction).all() and np.isfinite(jacobian).all()):
                 return fit
-            kind, bend = (
-                self._noise_shape(prediction, jacobian)
-                if fit is None or attempt < 3
-                else (fit.kind, fit.bend)
+            shape = self._noise_shape(values, prediction, jacobian) if fit is None or attempt < 3 else fit
+            weights = (
+                self.weights(data, math.inf)
+                if shape.kind == "constant"
+                else 1 / np.hypot(shape.bend, prediction)
             )
-            weights = self.weights(data, bend) if kind == "constant" else 1 / np.hypot(bend, prediction)
-            moved = self._minimise(guess, values, weights, math.inf)
-            if moved is None:
+            values = self._minimise(guess, values, weights, math.inf)
+            if values is None:
                 return fit
-            fit = _Fit(moved, kind, bend)
-            change = (guess.template.value(moved, data.x) - prediction) * weights
-            values = moved
+            fit = replace(shape, values=values)
+            change = (guess.template.value(values, data.x) - prediction) * weights
             if change @ change < 0.02 * np.mean(((data.y - prediction) * weights) ** 2):
                 break
         if fit and setting == "auto" and fit.kind != "constant" and self.one_sign:
             return self._or_lognormal(guess, fit)
         return fit
 
-    def _noise_shape(self, prediction: Floats, jacobian: Floats) -> tuple[str, float]:
+    def _noise_shape(self, values: Floats, prediction: Floats, jacobian: Floats) -> _Fit:
         bends = np.append(math.inf, self.bends)
         kinds = ["constant", *["mixed"] * (len(bends) - 2), "relative"]
         residual, (n, k) = self.sample.y - prediction, jacobian.shape
-        if n - k < 3 or np.abs(residual).max() <= max(2 * self.rounding, 1e-12 * self.unit):
-            return ("relative", bends[-1]) if self.setting == "relative" else ("constant", math.inf)
+        if n - k < 3 or np.abs(residual).max() <= max(self.rounding, 1e-12 * self.unit):
+            best = -1 if self.setting == "relative" else 0
+            return _Fit(values, kinds[best], float(bends[best]))
         jacobian = jacobian / np.maximum(np.abs(jacobian).max(axis=0, initial=0.0), 1e-300)
-        nats = noises.restricted_misfits(prediction, residual, jacobian, bends)
+        nats, constants = noises.restricted_fits(prediction, residual, jacobian, bends)
         nats += [noises.CHARGE[kind] for kind in kinds]
         if self.setting == "relative":
             # Next to a zero crossing, the curve's own error outweighs purely relative noise.
-            nats[: 1 if not self.one_sign else -1] = math.inf
+            nats[: -1 if self.one_sign else 1] = math.inf
             kinds = ["relative"] * len(kinds)
-        best = int(np.argmin(np.nan_to_num(nats, nan=math.inf)))
-        return kinds[best], float(bends[best])
+        best = int(nats.argmin())
+        doubt = noises.averaged(nats, constants, bends) if self.sample is self.data else None
+        return _Fit(values, kinds[best], float(bends[best]), doubt)
 
     def _or_lognormal(self, guess: Guess, fit: _Fit) -> _Fit:
         """Log-normal where the likelihood says so. The larger the scatter, the less evidence that takes."""
@@ -171,7 +179,7 @@ class Fitter:
         scatter = float(np.std(np.log(data.y / prediction)))
         if not scatter > 0.05 or (values := self._minimise(guess, fit.values, 1.0, self.log_bend)) is None:
             return fit
-        other = _Fit(values, "lognormal", self.log_bend)
+        other = _Fit(values, "lognormal", self.log_bend, fit.doubt)
         nats = [self._misfit(data, f, guess.template.value(f.values, data.x))[0] for f in (fit, other)]
         prior = min(20 * (scatter - 0.15), 3.0) + noises.CHARGE[fit.kind] - noises.CHARGE[other.kind]
         return other if nats[1] - prior < nats[0] else fit
@@ -234,11 +242,16 @@ class Fitter:
             variance, dof = (1.0, math.inf) if loss < dof + 4 * math.sqrt(2 * dof) + 4 else (variance, dof)
             likeliest = 1.0
         scale = math.sqrt(variance)
-        root, noise_scale, between = parts.root * scale, scale, 0.0
+        root, noise = parts.root * scale, self._noise(fit, scale, prediction)
         if data.groups is not None and parts.rank:
             widen, group_dof, between, total = grouped(parts.basis, residual / scale, data.groups)
             root[:, : parts.rank] = root[:, : parts.rank] @ widen
-            dof, noise_scale = min(dof, group_dof), max(scale * math.sqrt(total), math.sqrt(floor))
+            noise = self._noise(fit, math.sqrt(max(variance * total, floor)), prediction)
+            dof, noise = min(dof, group_dof), replace(noise, between=float(between))
+        elif fit.doubt and variance > floor:
+            ratios = fit.doubt.std(prediction) / noise.std(prediction)
+            root[:, : parts.rank] = root[:, : parts.rank] @ np.linalg.qr(parts.basis * ratios[:, None], "r").T
+            noise = replace(fit.doubt, kind=fit.kind)
         cost = guess.cost + noises.CHARGE[fit.kind] + parameters_cost(k, n)
         if guess.hypothesis is None:
             cost += guess.template.contortion(fit.values, self.sample.x[:: 1 + len(self.sample) // 512])
@@ -263,7 +276,7 @@ class Fitter:
             determined=tuple(
                 (np.array(parts.determined, bool) & ~(entangled & (errors > np.abs(fit.values)))).tolist()
             ),
-            noise=replace(self._noise(fit, noise_scale, prediction), between=float(between)),
+            noise=noise,
             dof=dof,
             n_rows=n,
             rss=float(((data.y - prediction) ** 2).sum()),
@@ -303,13 +316,17 @@ def set_aside(whole: Fitter, model: Model, suspected: list[int]) -> tuple[Fitter
     outliers: list[int] = []
     best = whole.fit(model) if suspected else model
     nats = best.misfit_nats if best else math.inf
-    for _ in range(3):
-        found = sorted(suspects(data.x, model.standardised(data)))
+    for attempt in range(3):
+        found, start = sorted(suspects(data.x, model.standardised(data))), cast(Guess, model)
+        if not found and not attempt and (found := bent_to(model, data)):
+            start = Guess(model.template, model.values, model.cost, model.hypothesis, model.bounds)
         if not found or found == outliers or len(data) - len(found) - len(model.values) < 8:
             break
         trimmed = whole.without(found)
-        refitted = trimmed.explore(model, 0)
+        refitted = trimmed.explore(start, 0)
         if refitted is None or (total := refitted.misfit_nats + len(found) * outlier_cost(data.y)) >= nats:
+            break
+        if np.abs(refitted.standardised(data)[found]).min() < GROSS:
             break
         fitter, model, outliers, nats = trimmed, refitted, found, total
     return fitter, outliers

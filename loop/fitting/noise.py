@@ -75,19 +75,28 @@ def bends_for(y: Floats, count: int) -> Floats:
     return np.append(np.geomspace(high / 2, max(low, high * 1e-100) / 2, steps), low / 30)
 
 
-def restricted_misfits(prediction: Floats, residual: Floats, basis: Floats, bends: Floats) -> Floats:
-    """For each bend, the restricted (REML) negative log likelihood of a linearised fit.
+def restricted_fits(
+    prediction: Floats, residual: Floats, basis: Floats, bends: Floats
+) -> tuple[Floats, Floats]:
+    """For each bend, the restricted (REML) negative log likelihood of a linearised fit, and its a.
 
     Unlike the plain likelihood, it gives no credit for rows that a fit can pass through exactly.
     `basis` (n_rows, n_parameters) spans the Jacobian.
     """
     n, k = basis.shape
     weights = 1 / np.hypot(1.0, prediction / bends[:, None])
-    weights /= np.exp(np.log(weights).mean(axis=1, keepdims=True))
-    stacked = np.column_stack([basis, residual / (np.abs(residual).max() or 1.0)])
-    diagonal = np.abs(np.diagonal(np.linalg.qr(weights[:, :, None] * stacked, mode="r"), axis1=1, axis2=2))
-    logs = np.log(np.maximum(diagonal, 1e-300))
-    return logs[:, :k].sum(axis=1) + (n - k) * logs[:, -1]
+    typical, size = np.exp(np.log(weights).mean(axis=1)), np.abs(residual).max()
+    stacked = (weights / typical[:, None])[:, :, None] * np.column_stack([basis, residual / size])
+    diagonal = np.maximum(np.abs(np.diagonal(np.linalg.qr(stacked, mode="r"), axis1=1, axis2=2)), 1e-300)
+    nats = np.log(diagonal[:, :k]).sum(axis=1) + (n - k) * np.log(diagonal[:, -1])
+    return np.nan_to_num(nats, nan=math.inf), diagonal[:, -1] * typical * size / math.sqrt(n - k)
+
+
+def averaged(nats: Floats, constants: Floats, bends: Floats) -> Noise:
+    """The variance averaged over shapes of noise by their probability, which few rows leave in doubt."""
+    chances = np.exp(nats.min() - nats)
+    spreads = np.sqrt(chances / chances.sum()) * np.nan_to_num(constants)
+    return Noise("mixed", float(np.hypot.reduce(spreads)), float(np.hypot.reduce(spreads / bends)))
 
 
 def describing(sigma: Floats, prediction: Floats) -> Noise:

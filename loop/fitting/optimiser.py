@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import combinations
 
 import numpy as np
 
@@ -104,3 +105,34 @@ def swarm(
         best[np.argsort(best_losses)[: particles // 10]], 200 if blind else 20, 1e-8
     )
     return values[losses.argmin()]
+
+
+def nearest_twin(
+    equation: Equation, values: Floats, start: Floats, x: Floats, weights: Floats, bounds: Floats | None
+) -> Floats:
+    """Of the values that give the same curve by swapping terms or signs, those nearest to the start.
+
+    In a sum of exponentials, say, only the user's start tells which rate has which name.
+    """
+    rows, k = slice(None, None, 1 + len(x) // SWARM_ROWS), len(values)
+    curve = equation.value(values, x[rows])
+    weights = np.minimum(weights[rows], 1e6 / (np.abs(curve).max() or 1.0))  # rounding is no difference
+    landscape = _Landscape(equation, x[rows], curve, weights, math.inf, bounds)
+    pairs = list(combinations(range(k), 2))
+    swaps = [(pair,) for pair in pairs]
+    swaps += [both for both in combinations(pairs, 2) if k <= 10 and len({*both[0], *both[1]}) == 4]
+    orders = np.tile(np.arange(k), (len(swaps), 1))
+    for order, swap in zip(orders, swaps, strict=True):
+        for a, b in swap:
+            order[[a, b]] = b, a
+
+    def distance(options: Floats) -> Floats:
+        ratios = np.log(np.maximum(np.abs(options), 1e-300) / np.where(start == 0, 1.0, np.abs(start)))
+        return (ratios**2 * (start != 0) + 100 * (options * start < 0)).sum(axis=-1)
+
+    while True:
+        options, losses = landscape.descend(np.vstack([values * (1 - 2 * np.eye(k)), values[orders]]), 0, 1.0)
+        options = options[losses < 1e-3]
+        if not len(options) or distance(options).min() > distance(values) - 1e-3:
+            return values
+        values = options[distance(options).argmin()]

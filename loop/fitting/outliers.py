@@ -6,11 +6,12 @@ import math
 
 import numpy as np
 
-from loop.fitting.measurements import Floats
+from loop.fitting.measurements import Floats, Measurements
+from loop.fitting.model import Model
 
 MIN_ROWS = 14  # with fewer, a slip cannot be told from a wrong form
 SURPRISE = 6.0  # nats, beyond saying which row it is and what it reads
-WILD, ODD = 7.0, 4.0  # in robust standard deviations
+GROSS, ODD = 8.0, 4.0  # in standard deviations
 
 
 def outlier_cost(y: Floats) -> float:
@@ -31,7 +32,7 @@ def suspects(x: Floats, residuals: Floats) -> list[int]:
     spans = np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1.0)
     found = []
     for rank, row in enumerate(worst):
-        if abs(z[row]) < (WILD if rank else ODD):
+        if abs(z[row]) < (GROSS if rank else ODD):
             break
         distances = (((x - x[row]) / spans) ** 2).sum(axis=1)
         distances[row] = np.inf
@@ -39,3 +40,11 @@ def suspects(x: Floats, residuals: Floats) -> list[int]:
         if neighbour < max(ODD, 0.25 * abs(z[row])):
             found.append(int(row))
     return found
+
+
+def bent_to(model: Model, data: Measurements) -> list[int]:
+    """The row that a fit passes through whatever it reads, as with a pole on a slip, if there is one."""
+    prediction, loadings = model.loadings(data.x)
+    std = model.noise.std(prediction) if data.sigma is None else data.sigma
+    leverage = np.nan_to_num(((loadings / std[:, None]) ** 2).sum(axis=1))
+    return [int(leverage.argmax())] if len(data) >= MIN_ROWS and leverage.max() > 0.98 else []
