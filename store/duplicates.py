@@ -38,7 +38,10 @@ class Comparison:
 
 
 def compare(new: Batch, stored: Batch, imports: Sequence[Record], replaces: int | None = None) -> Comparison:
-    """`stored` holds every measurement of the campaign, in order, so position + 1 is the id."""
+    """`stored` holds every measurement of the campaign, in order, so position + 1 is the id.
+
+    The `request_id` of `new` is the one that its run label names.
+    """
     twins = np.full(len(new), -1, dtype=np.intp)
     nothing = twins[:0]
     if not len(stored):
@@ -47,7 +50,7 @@ def compare(new: Batch, stored: Batch, imports: Sequence[Record], replaces: int 
     values, stored_values = _codes(fingerprints(new, compared), fingerprints(stored, compared))
     labels, stored_labels = _codes(_labels(new), _labels(stored))
     labelled = labels >= 0
-    both, stored_both = _codes(*(_hash(pair) for pair in ((values, labels), (stored_values, stored_labels))))
+    both, stored_both = _joined((values, stored_values), (labels, stored_labels))
     free = np.ones(len(stored), dtype=bool)
     standing = stored.columns["retracted_revision"].isna().to_numpy()
 
@@ -70,8 +73,20 @@ def compare(new: Batch, stored: Batch, imports: Sequence[Record], replaces: int 
 
     everything = np.arange(len(stored))
     claim(labelled, everything, both, stored_both)
+    # A sheet may come back with its run labels or its ids added, or with its ids removed.
+    has_id, had_id = (rows.columns["id_label"].notna().to_numpy() for rows in (new, stored))
+    for column, rows, candidates in (
+        ("run_label", ~has_id, had_id),
+        ("run_label", labelled, ~had_id),
+        ("request_id", labelled, stored_labels < 0),
+    ):
+        waiting = rows & (twins < 0) & new.columns[column].notna().to_numpy()
+        if waiting.any():
+            keys = _codes(new.columns[column].to_numpy(), stored.columns[column].to_numpy())
+            claim(waiting, np.flatnonzero(candidates), *_joined((values, stored_values), keys))
+
     # A label binds while its row stands. A run label that names no request here binds nothing.
-    binding = stored.columns["id_label"].notna().to_numpy() | stored.columns["request_id"].notna().to_numpy()
+    binding = had_id | stored.columns["request_id"].notna().to_numpy()
     holders = np.flatnonzero(free & standing & binding & (stored_labels >= 0))
     holder_of = np.full(len(new) + len(stored), -1, dtype=np.intp)
     holder_of[stored_labels[holders]] = holders
@@ -143,6 +158,11 @@ def _codes(first: NDArray[Any], second: NDArray[Any]) -> tuple[Positions, Positi
     """Small whole numbers that are equal where the values are; -1 for a missing value."""
     codes = pd.factorize(np.concatenate([first, second]))[0]
     return codes[: len(first)], codes[len(first) :]
+
+
+def _joined(*codes: tuple[Positions, Positions]) -> tuple[Positions, Positions]:
+    """Codes for the file and the store that are equal where all of these are."""
+    return _codes(*(_hash(side) for side in zip(*codes, strict=True)))
 
 
 def _hash(columns: Sequence[NDArray[Any]]) -> NDArray[np.uint64]:

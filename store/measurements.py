@@ -89,7 +89,7 @@ def load(
     stored_names = {layout.id: layout.variables for layout in layouts}
     query = transaction.select(measurements, measurements.c.settings, *(measurements.c[n] for n in names))
     settings = [np.empty((0, len(variables)))]
-    parts = {name: [np.empty(0, dtype=_dtype(name))] for name in names}
+    parts: dict[str, list[NDArray[Any]]] = {name: [np.empty(0, dtype=_dtype(name))] for name in names}
     for chunk in _chunks(transaction, query.where(*where)):
         texts, *others = zip(*chunk, strict=True)
         for name, column in zip(names, others, strict=True):

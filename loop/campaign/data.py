@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import ColumnElement
 
+from loop.campaign.requests import parse_run_label
 from loop.fitting.measurements import Floats, Indices, Measurements
 from loop.spec import Spec
 from store.campaigns import Transaction
@@ -42,7 +43,7 @@ def load_data(
         names,
         np.ascontiguousarray(batch.settings),
         columns["target"].to_numpy(copy=True),
-        None if sigma is None else _sigmas(columns["sigma"], sigma),
+        _sigmas(columns["sigma"], sigma),
         pd.factorize(columns["group_label"], use_na_sentinel=False)[0] if spec.target.group else None,
     )
     return Data(measurements, columns["id"].to_numpy(), columns["request_id"].to_numpy())
@@ -63,6 +64,8 @@ def batch_of(rows: Rows, spec: Spec) -> Batch:
         "id_label": labels(rows.ids),
         "run_label": labels(rows.runs),
     }
+    named = columns["run_label"].map(lambda label: parse_run_label(label)[0], na_action="ignore")
+    columns["request_id"] = named.astype(float)
     return Batch(rows.values[list(spec.names)].to_numpy(dtype=float), pd.DataFrame(columns))
 
 
@@ -71,5 +74,8 @@ def beside(values: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([values.rename(columns={name: f"{name}_" for name in ours}), ours], axis="columns")
 
 
-def _sigmas(stored: pd.Series, sigma: float | str) -> Floats:
-    return stored.to_numpy(copy=True) if isinstance(sigma, str) else np.full(len(stored), sigma)
+def _sigmas(stored: pd.Series, sigma: float | str | None) -> Floats | None:
+    if isinstance(sigma, float):
+        return np.full(len(stored), sigma)
+    # An old iteration's spec may name a column that a later edit has let go.
+    return stored.to_numpy(copy=True) if sigma and stored.notna().all() else None

@@ -98,6 +98,17 @@ def test_unlabelled_rows_find_their_own_request_and_run(bench):
     assert sum(len(request.remaining) for request in campaign.requests()) == 1
 
 
+def test_a_sheet_that_gains_or_loses_its_labels_is_not_stored_twice(bench):
+    campaign = bench.create(id="vial")
+    campaign.ingest(bench.first_rows().assign(vial=""))
+    sheet = bench.sheet(campaign.propose().request).assign(vial=list("abcdef"))
+    assert campaign.ingest(sheet[:2].assign(run="", vial="")).added == 2
+    assert campaign.ingest(sheet[:4].assign(vial="")).added == 2
+    assert campaign.ingest(sheet).added == 2
+    assert campaign.ingest(sheet.assign(vial="")).added == 0
+    assert campaign.ingest(sheet.assign(run="", vial="")).added == 0
+
+
 def test_labels_from_another_campaign_bind_nothing(bench):
     campaign = bench.started()
     result = campaign.ingest(bench.measure(pd.DataFrame({"x": [0.55], "run": ["R1-01"]})))
