@@ -29,7 +29,7 @@ from loop.design.policy import STRATEGIES, Policy
 from loop.discovery.settings import CRITERIA, FUNCTIONS, NOISES, Hypothesis, Settings
 from loop.equations.conditions import Condition
 from loop.equations.parser import Expression, parse_equation, variables_in
-from loop.equations.spelling import did_you_mean
+from loop.equations.spelling import require
 from loop.errors import DesignError, SpecError
 from loop.tables.encoding import decode
 
@@ -49,15 +49,8 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
-def _require(word: str, known: Collection[str], what: str) -> str:
-    if word not in known:
-        listed = f" Choose from {', '.join(known)}." if known else ""
-        raise ValueError(f"'{word}' is not {what}.{did_you_mean(word, known) or listed}")
-    return word
-
-
 def _one_of(known: Collection[str]) -> AfterValidator:
-    return AfterValidator(lambda word: _require(word, known, "a choice here"))
+    return AfterValidator(lambda word: require(word, known, "a choice here"))
 
 
 def _identifier(name: str) -> str:
@@ -100,7 +93,7 @@ class Section(BaseModel):
         for key in map(str, content) if isinstance(content, Mapping) else ():
             if key not in cls.model_fields and key in _HOMES:
                 raise ValueError(f"the key '{key}' does not go here. It belongs {_HOMES[key]}")
-            _require(key, cls.model_fields, "a known key")
+            require(key, cls.model_fields, "a known key")
         return content
 
 
@@ -263,7 +256,7 @@ class Spec(Section):
                     raise ValueError(f'"{constraint}" compares with text, but variables are numbers')
         for name, value in self.proposal.goal.items():
             with _at("proposal.goal"):
-                _require(name, self.names, "a variable")
+                require(name, self.names, "a variable")
                 if self.variables[name].scale == "log" and value <= 0:
                     raise ValueError(f"{name} has a log scale, so its goal must be above zero")
         return self
@@ -293,15 +286,7 @@ class Spec(Section):
             with _at(f"hypothesis '{hypothesis.name}'"):
                 if names.count(hypothesis.name) > 1:
                     raise ValueError("another hypothesis has this name. Rename one")
-                parameters = self._parse(hypothesis.equation)[1]
-                for name in (*hypothesis.start, *hypothesis.bounds):
-                    _require(name, parameters, f'a parameter of "{hypothesis.equation}"')
-                for name, start in hypothesis.start.items():
-                    low, high = hypothesis.bounds.get(name, (start, start))
-                    if not low <= start <= high:
-                        raise ValueError(
-                            f"{name} starts at {start:g}, outside its bounds [{low:g}, {high:g}]"
-                        )
+                Hypothesis(**dict(hypothesis)).check(self._parse(hypothesis.equation)[1])
 
     def _parse(self, equation: str) -> tuple[Expression, tuple[str, ...]]:
         tree, parameters = parse_equation(equation, self.names)

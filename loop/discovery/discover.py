@@ -36,15 +36,21 @@ def rows_needed(names: Sequence[str], settings: Settings) -> int:
     return 1 + min(len(parse_equation(hypothesis.equation, names)[1]) for hypothesis in settings.hypotheses)
 
 
+def _usual_start(index: int, low: float, high: float) -> float:
+    """Near 1, but unequal: that keeps twin terms, as in a sum of exponentials, from moving as one."""
+    if low < (start := 1 + 0.1 * index) < high:
+        return start
+    if high - low < math.inf:
+        return (low + high) / 2
+    return low + abs(low) + 1 if high == math.inf else high - abs(high) - 1
+
+
 def _guess(hypothesis: Hypothesis, names: Sequence[str]) -> Guess:
     equation = Equation.parse(hypothesis.equation, names)
+    hypothesis.check(equation.parameters)
     limits = [hypothesis.bounds.get(name, (-math.inf, math.inf)) for name in equation.parameters]
     bounds = np.array(limits, float).reshape(-1, 2).T.copy()
-    # Unequal starts keep twin terms, as in a sum of exponentials, from moving as one.
-    usual = [1 + 0.1 * index for index in range(len(limits))]
-    usual = [u if low < u < high else (low + high) / 2 if high - low < math.inf else
-             low + abs(low) + 1 if low > -math.inf else high - abs(high) - 1
-             for u, (low, high) in zip(usual, limits, strict=True)]  # fmt: skip
+    usual = [_usual_start(index, *span) for index, span in enumerate(limits)]
     start = [
         hypothesis.start.get(name, value) for name, value in zip(equation.parameters, usual, strict=True)
     ]
@@ -80,16 +86,6 @@ def _search(search: Search, settings: Settings, seconds: float, report: Progress
     except KeyboardInterrupt:
         return True
     return False
-
-
-def _without_outliers(
-    whole: Fitter, fitter: Fitter, models: list[Model], suspected: list[int]
-) -> tuple[Fitter, list[Model], list[int]]:
-    """Let the best model judge every row afresh. `models` were fitted without the suspected rows."""
-    trimmed, outliers = set_aside(whole, min(models, key=lambda model: model.score), suspected)
-    if outliers == sorted(suspected):
-        return fitter, models, outliers
-    return trimmed, list(filter(None, map(trimmed.fit, models))), outliers
 
 
 def discover(
@@ -133,7 +129,10 @@ def _discover(
         models += filter(None, (fitter.fit(guess, search.bend) for guess in guesses.values()))
     if not models:
         raise FitError("No equation could be fitted. Check the measurements for values near 1e±300.")
-    fitter, models, outliers = _without_outliers(whole, fitter, models, suspected)
+    trimmed, outliers = set_aside(whole, min(models, key=lambda model: model.score), suspected)
+    if outliers != sorted(suspected):
+        fitter, searched = trimmed, [model for model in models if not model.hypothesis]
+        models = [*_fit_hypotheses(fitter, settings, models), *filter(None, map(fitter.fit, searched))]
     models = distinct(models, fitter.data, last_leader)
     models[:SWARMED] = [
         m if m.hypothesis else fitter.explore(m, settings.seed) or m for m in models[:SWARMED]

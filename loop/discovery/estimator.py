@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from loop.discovery import settings as options
 from loop.discovery.discover import discover
 from loop.discovery.settings import Hypothesis, Settings
+from loop.equations.spelling import require
 from loop.errors import FitError
 from loop.fitting.measurements import Floats, Measurements
 from loop.fitting.model import Prediction
@@ -93,6 +94,10 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
 
     def _settings(self) -> Settings:
         self._validate_params()
+        for name in self.functions:
+            require(name, options.FUNCTIONS, "a function that the search can use")
+        if not (self.search or self.hypotheses):
+            raise FitError("search is False and there are no hypotheses: nothing is left to fit.")
         seed = self.random_state
         entries = [{"equation": entry} if isinstance(entry, str) else entry for entry in self.hypotheses]
         return Settings(
@@ -144,7 +149,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         return self.model_.value(x)
 
     def predict_interval(self, X: ArrayLike) -> Prediction:
-        """The value, its 95% interval (low, high), and a new measurement's (prediction_low, prediction_high)."""
+        """The value with its 95% interval, and the 95% interval of a new measurement."""
         x = self._points(X)
         return self.model_.predict(x)
 

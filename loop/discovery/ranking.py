@@ -12,7 +12,7 @@ from loop.fitting.model import Model
 
 RIVAL_NATS, MAX_RIVALS = 10.0, 30
 TAKEOVER = 3.0  # nats by which a larger form must beat the last leader
-PAYS = 2.0  # nats by which a form must beat one that is smaller and has fewer parameters
+PAYS = 2.0  # nats by which a form must beat one with fewer parts
 
 
 def _probes(data: Measurements) -> Floats:
@@ -32,7 +32,8 @@ def distinct(models: Sequence[Model], data: Measurements, last_leader: str | Non
             model.score + 0.03 * (model.values < 0).sum() - 0.5 * (model.key == last_leader), 2
         ), model.key
 
-    probes, kept = _probes(data), []
+    probes = _probes(data)
+    kept: list[Model] = []
     curves: list[Floats] = []
     for model in sorted(models, key=preference):
         curve = model.value(probes)
@@ -54,18 +55,12 @@ def choose_leader(ranked: Sequence[Model], last_leader: str | None, *, strict: b
     best = ranked[0]
     if strict or best.hypothesis:
         return best
-    for model in ranked:
-        simpler = (model.size, len(model.values)) < (best.size, len(best.values)) and model.cost < best.cost
-        if model.key == last_leader and simpler and model.score < best.score + TAKEOVER:
-            return model
-    for model in ranked:
-        if (
-            model.size < best.size
-            and len(model.values) < len(best.values)
-            and model.score < best.score + PAYS
-        ):
-            return model
-    return best
+    simpler = [
+        m for m in ranked if m.template.parts < best.template.parts and len(m.values) <= len(best.values)
+    ]
+    simpler = [model for model in simpler if model.cost < best.cost]
+    familiar = [m for m in simpler if m.key == last_leader and m.score < best.score + TAKEOVER]
+    return next(iter(familiar + [m for m in simpler if m.score < best.score + PAYS]), best)
 
 
 def arrange(ranked: Sequence[Model], leader: Model) -> Discovery:

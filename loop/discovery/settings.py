@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+
+from loop.equations.spelling import require
 
 FUNCTIONS = ("exp", "log", "sin", "logistic", "tanh", "asin", "atan", "abs")
 DEFAULT_FUNCTIONS = ("exp", "log", "sin", "logistic", "tanh", "asin")
@@ -20,6 +22,15 @@ class Hypothesis:
     equation: str
     start: Mapping[str, float] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    def check(self, parameters: Collection[str]) -> None:
+        """Raises ValueError unless the starts and bounds suit the equation's parameters."""
+        for name in (*self.start, *self.bounds):
+            require(name, parameters, f'a parameter of "{self.equation}"')
+        for name, start in self.start.items():
+            low, high = self.bounds.get(name, (start, start))
+            if not low <= start <= high:
+                raise ValueError(f"{name} starts at {start:g}, outside its bounds [{low:g}, {high:g}]")
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,17 @@
 
 from typing import Any
 
+import numba
 import numpy as np
-from numba import njit
+
+njit: Any = numba.njit  # its annotations lack the options for inner functions
 
 # Sums may be reordered so that loops vectorise, but NaN and infinity keep their meaning.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
 
 entry = njit(cache=True, nogil=True, **_OPTIONS)  # called from Python
 allocating = njit(no_cpython_wrapper=True, **_OPTIONS)  # called from other kernels

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,11 +17,11 @@ from loop.equations.parser import Expression, parse_equation
 from loop.equations.printing import write
 
 
-def size_of(node: Expression) -> int:
-    """Uses of a variable plus calls of a function."""
-    if node[0] in ("num", "par", "var"):
-        return int(node[0] == "var")
-    return (node[0] in program.FUNCTION_CODES) + sum(map(size_of, node[1:]))
+def _count(node: Expression, names: Container[str]) -> int:
+    if node[0] in ("add", "sub") and (node[1][0], node[2][0]) == ("var", "num"):
+        node = node[1]  # a variable counted from an origin
+    operands = () if node[0] in ("num", "par", "var") else node[1:]
+    return (node[0] in names) + sum(_count(operand, names) for operand in operands)
 
 
 def _tuples(node: Any) -> Any:
@@ -49,7 +49,13 @@ class Equation:
 
     @cached_property
     def size(self) -> int:
-        return size_of(self.expression)
+        """Uses of a variable plus calls of a function."""
+        return _count(self.expression, {"var", *program.FUNCTION_CODES})
+
+    @cached_property
+    def parts(self) -> int:
+        """The size, plus one for each term that is added."""
+        return self.size + _count(self.expression, ("add", "sub"))
 
     @cached_property
     def text(self) -> str:

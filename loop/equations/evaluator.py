@@ -36,7 +36,7 @@ def decode(code: bytes, n_parameters: int) -> Tape:
     stack = np.empty(length, np.int64)
     depth = unused = 0
     for i in range(length):
-        operation, argument = np.int64(code[2 * i]), np.int64(code[2 * i + 1])
+        operation, argument = code[2 * i] + 0, code[2 * i + 1] + 0  # widened from bytes
         slot, left, marks = -1, -1, ALL
         if operation == op.CONSTANT or operation == op.SCALE or operation == op.RAISE_FREE:
             slot = argument

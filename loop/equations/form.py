@@ -8,7 +8,7 @@ Build nodes with the functions here, which absorb whatever can be absorbed.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from typing import Any
 
@@ -227,7 +227,7 @@ def group(terms: Iterable[Term], power: float = 1.0, free: bool = False) -> Term
     return Term(scale**power, (Factor(GROUP, inner, power, free),))
 
 
-_SCALARS = {
+_SCALARS: dict[int, Callable[[float], float]] = {
     op.EXP: math.exp, op.LOG: math.log, op.SIN: math.sin, op.COS: math.cos,
     op.TANH: math.tanh, op.ASIN: math.asin, op.ATAN: math.atan, op.ABS: abs,
 }  # fmt: skip

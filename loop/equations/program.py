@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from loop.equations.parser import Expression
+from loop.errors import EquationError
 
 # Leaves, then operations on one operand, then on two.
 VARIABLE, CONSTANT, ONE = range(3)
@@ -12,7 +13,8 @@ ADD, MULTIPLY, DIVIDE, POWER = range(22, 26)
 
 FUNCTION_CODES = {
     "exp": EXP, "log": LOG, "sin": SIN, "cos": COS, "tanh": TANH, "asin": ASIN, "atan": ATAN, "abs": ABS,
-    "tan": TAN, "sinh": SINH, "cosh": COSH, "acos": ACOS, "log10": LOG10, "logistic": LOGISTIC, "floor": FLOOR,
+    "tan": TAN, "sinh": SINH, "cosh": COSH, "acos": ACOS, "log10": LOG10, "logistic": LOGISTIC,
+    "floor": FLOOR,
 }  # fmt: skip
 FUNCTION_NAMES = {code: name for name, code in FUNCTION_CODES.items()}
 
@@ -67,4 +69,7 @@ def assemble(expression: Expression, n_parameters: int) -> tuple[bytes, tuple[fl
                 return *emit(left), *emit(right), _BINARY[name], 0
         return *emit(node[1]), FUNCTION_CODES[node[0]], 0
 
-    return bytes(emit(expression)), tuple(numbers)
+    code = emit(expression)
+    if n_parameters + len(numbers) >= NEXT:
+        raise EquationError(f"An equation may hold {NEXT - 1} parameters and different numbers. Shorten it.")
+    return bytes(code), tuple(numbers)

@@ -1,6 +1,6 @@
 """Suggestions for a misspelled name."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -9,3 +9,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     folded = {name.casefold(): name for name in known}
     near = get_close_matches(word.casefold(), folded, n=1)
     return f" Did you mean '{folded[near[0]]}'?" if near else ""
+
+
+def require(word: str, known: Collection[str], what: str) -> str:
+    if word not in known:
+        listed = f" Choose from {', '.join(known)}." if known else ""
+        raise ValueError(f"'{word}' is not {what}.{did_you_mean(word, known) or listed}")
+    return word

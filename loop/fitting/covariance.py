@@ -73,7 +73,7 @@ def grouped(basis: Floats, z: Floats, groups: Indices) -> tuple[Floats, float, f
     least = within * (0.4 if count > k + 1 else 1.0)
     widen = directions * np.sqrt(np.maximum(spread, least))
     variance = within + common
-    return widen, count - 1, common / variance if variance else 0.0, variance or 1.0
+    return widen, count - 1, float(common / variance if variance else 0.0), float(variance or 1.0)
 
 
 def effective_dof(shares: list[Floats | float], dofs: list[float]) -> Floats:

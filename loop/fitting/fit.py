@@ -250,9 +250,15 @@ class Fitter:
             dof, noise = min(dof, group_dof), replace(noise, between=float(between))
         elif fit.doubt and variance > floor:
             ratios = fit.doubt.std(prediction) / noise.std(prediction)
-            root[:, : parts.rank] = root[:, : parts.rank] @ np.linalg.qr(parts.basis * ratios[:, None], "r").T
+            root[:, : parts.rank] = root[:, : parts.rank] @ np.transpose(
+                np.linalg.qr(parts.basis * ratios[:, None], "r")
+            )
             noise = replace(fit.doubt, kind=fit.kind)
-        cost = guess.cost + noises.CHARGE[fit.kind] + parameters_cost(k, n)
+        cost = (
+            guess.cost
+            + noises.CHARGE[fit.kind]
+            + parameters_cost(k, n, 0 if guess.hypothesis else guess.template.size)
+        )
         if guess.hypothesis is None:
             cost += guess.template.contortion(fit.values, self.sample.x[:: 1 + len(self.sample) // 512])
         z = residual / math.sqrt(likeliest)

@@ -1,4 +1,4 @@
-"""Least squares for one equation: Levenberg-Marquardt from a start, and a particle swarm for better starts."""
+"""Least squares for one equation: Levenberg-Marquardt, and a particle swarm for better starts."""
 
 from __future__ import annotations
 
@@ -119,7 +119,7 @@ def nearest_twin(
     weights = np.minimum(weights[rows], 1e6 / (np.abs(curve).max() or 1.0))  # rounding is no difference
     landscape = _Landscape(equation, x[rows], curve, weights, math.inf, bounds)
     pairs = list(combinations(range(k), 2))
-    swaps = [(pair,) for pair in pairs]
+    swaps: list[tuple] = [(pair,) for pair in pairs]
     swaps += [both for both in combinations(pairs, 2) if k <= 10 and len({*both[0], *both[1]}) == 4]
     orders = np.tile(np.arange(k), (len(swaps), 1))
     for order, swap in zip(orders, swaps, strict=True):

@@ -94,10 +94,10 @@ class Evolution:
             report((time.time() - began) / seconds)
 
     def _patience(self) -> float:
-        """The more parts the best form has, the more forms are as short. Residuals with a pattern ask for all."""
+        """The more parts the best form has, the more forms are as short. A pattern asks for all the time."""
         best = self.archive.best
         form = best.form
-        parts = len(best.family) + sum(
+        parts: float = len(best.family) + sum(
             len(factor.inner.terms) - 1 for factor in form.factors() if factor.kind
         )
         parts += len(form.terms) - 1 + sum(factor.free for factor in form.factors()) / 2

@@ -66,7 +66,7 @@ class Island:
     def __init__(self, voyage: Voyage) -> None:
         self.voyage, self.problem, self.vocabulary = voyage, voyage.problem.viewed(), voyage.vocabulary
         self.rng = random.Random(voyage.seed)
-        self.pieces, self.trees = Pieces(voyage.vocabulary, self.rng), Trees(voyage.vocabulary)
+        self.pieces, self.trees = Pieces(voyage.vocabulary, self.rng), Trees(voyage.vocabulary, self.rng)
         self.archive = Archive(voyage.candidates, voyage.tries)
         self.seen = set(voyage.seen.tolist())
         self.harvest = Harvest()
@@ -152,9 +152,9 @@ class Island:
             )
             goal = min(goal, parent.loss * (4 if form.size == parent.size else 2))
         fitted = self._fit(form, known, goal, starts=3)
-        if fitted is not None and fitted.loss < self.problem.loss_for(-3, parent.loss):
-            self._simplify(fitted)
-        elif fitted is not None and fitted.score < self.best.score + 15:
+        if (fitted is not None and fitted.loss < self.problem.loss_for(-3, parent.loss)) or (
+            fitted is not None and fitted.score < self.best.score + 15
+        ):
             self._simplify(fitted)
 
     def _simplify(self, fitted: Candidate) -> None:
@@ -177,9 +177,4 @@ class Island:
 
 
 def explore(voyage: Voyage) -> Harvest:
-    state = random.getstate()
-    random.seed(voyage.seed)
-    try:
-        return Island(voyage).run()
-    finally:
-        random.setstate(state)
+    return Island(voyage).run()

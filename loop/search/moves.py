@@ -273,8 +273,8 @@ def move_factor(pieces: Pieces, sites: Sites) -> Sum | None:
 
 _MOVES: dict[Move, float] = {
     multiply_by_shape: 16, add_term: 18, wrap: 10, reshape: 10, widen_variable: 8, change_exponent: 8,
-    multiply_by_power: 6, drop_term: 5, drop_factor: 5, loosen: 3, merge_variables: 3, multiply_sum: 3, move_factor: 3,
-    change_variable: 2, respell: 1.5, unpin: 0.5,
+    multiply_by_power: 6, drop_term: 5, drop_factor: 5, loosen: 3, merge_variables: 3, multiply_sum: 3,
+    move_factor: 3, change_variable: 2, respell: 1.5, unpin: 0.5,
 }  # fmt: skip
 _CHOICES, _WEIGHTS = list(_MOVES), list(accumulate(_MOVES.values()))
 

@@ -158,6 +158,12 @@ def _rise(pieces: Pieces, argument: Argument) -> Term:
     return nf.group([Term(1.0, (), nf.EXACT), falling], pieces.rng.choice((1.0, 1.0, -1.0, -1.0, 2.0)))
 
 
+def _resonance(pieces: Pieces, argument: Argument) -> Term:
+    return nf.group(
+        [Term(1.0), nf.group([Term(-1.0), *argument], 2.0)], pieces.rng.choice((-1.0, -1.0, -0.5))
+    )
+
+
 def _logarithm(pieces: Pieces, argument: Argument) -> Term:
     if pieces.rng.random() < 0.5:
         return nf.call(op.LOG, [Term(1.0), *argument])
@@ -168,7 +174,7 @@ def _logarithm(pieces: Pieces, argument: Argument) -> Term:
 _SHAPES: list[tuple[float, str | None, Callable[[Pieces, Argument], Term]]] = [
     (8.0, None, lambda p, u: p.bracket([Term(1.0), *u])),
     (1.0, None, lambda p, u: p.bracket(u) if len(u) > 1 else p.bracket([*u, p.power()])),
-    (0.7, None, lambda p, u: nf.group([Term(1.0), nf.group([Term(-1.0), *u], 2.0)], p.rng.choice((-1, -1, -0.5)))),
+    (0.7, None, _resonance),
     (4.0, "exp", lambda p, u: nf.call(op.EXP, u)),
     (0.8, "exp", lambda p, u: nf.call(op.EXP, [nf.times(Term(-1.0), nf.group([Term(-1.0), *u], 2.0))])),
     (1.8, "exp", _rise),

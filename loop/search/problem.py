@@ -103,7 +103,7 @@ class Problem:
         if loss == math.inf:
             return None
         cost = form_cost(form, self.n_variables, parameter_cost(self.n_rows))
-        cost += contortion + parameters_cost(k, self.n_rows)
+        cost += contortion + parameters_cost(k, self.n_rows, form.size)
         family = tuple(sorted(factor.kind for factor in form.factors() if factor.kind))
         return Candidate(
             self.misfit(loss) + cost, cost, loss, form.size, form.code, tuple(values.tolist()), family

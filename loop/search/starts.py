@@ -86,7 +86,7 @@ def redraw(s: Solver, values: Floats, chosen: Tape, n: int, state: Tape) -> None
             value = values[slot] + 3 * (u - 0.5) if uniform(state) < 0.6 else 6 * (u - 0.5)
         else:
             forward(tape, s.x, values, s.work, n, VARIES, done, i)
-            done = i
+            done = np.int64(i)
             value = _coefficient(tape, s.work[VALUE], i, n, state)
         if 0 < abs(value) < np.inf:
             values[slot] = value

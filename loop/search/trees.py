@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from random import Random
+from types import FunctionType
+from typing import Any
 
 from deap import gp
 
@@ -23,10 +26,20 @@ def _terminal(leaf: Expression) -> gp.Terminal:
     return gp.Terminal(leaf, False, object)
 
 
-class Trees:
-    """DEAP draws from the global `random`: the caller seeds and restores it."""
+def _operators(rng: Random) -> dict[str, Any]:
+    """DEAP's operators, drawing from `rng`.
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    They use the global `random`, and seeding that is not enough: other threads draw from it too.
+    """
+    scope = vars(gp) | {"random": rng}
+    for name in ("cxOnePoint", "mutUniform", "genHalfAndHalf", "genGrow", "genFull", "generate"):
+        scope[name] = FunctionType(scope[name].__code__, scope, argdefs=scope[name].__defaults__)
+    return scope
+
+
+class Trees:
+    def __init__(self, vocabulary: Vocabulary, rng: Random) -> None:
+        self._gp = _operators(rng)
         n_columns = max(vocabulary.columns) + 1
         self._leaves = [("var", column) for column in range(n_columns)]
         self._terms = [[nf.variable(column)] for column in range(n_columns)]
@@ -67,10 +80,10 @@ class Trees:
         return form_of(expression(), (), self._terms)
 
     def cross(self, mother: Sum, father: Sum) -> Sum:
-        return self._form(gp.cxOnePoint(self._tree(mother), self._tree(father))[0])
+        return self._form(self._gp["cxOnePoint"](self._tree(mother), self._tree(father))[0])
 
     def mutate(self, form: Sum) -> Sum:
         def subtree(pset: gp.PrimitiveSet, type_: type) -> list:
-            return gp.genHalfAndHalf(pset, 1, 2, type_)
+            return self._gp["genHalfAndHalf"](pset, 1, 2, type_)
 
-        return self._form(gp.mutUniform(self._tree(form), subtree, self._set)[0])
+        return self._form(self._gp["mutUniform"](self._tree(form), subtree, self._set)[0])
