@@ -71,7 +71,7 @@ def _fit_hypotheses(fitter: Fitter, settings: Settings, earlier: Sequence[Model]
         ]
         if not any(fits):
             raise FitError(
-                f"The hypothesis '{hypothesis.name}' is undefined on some measurements for every value tried. "
+                f"The hypothesis '{hypothesis.name}' is undefined on some rows for every value tried. "
                 "Check its equation, or give its parameters a start or bounds."
             )
         models.append(min(filter(None, fits), key=lambda model: round(model.misfit_nats, 1)))

@@ -21,6 +21,7 @@ from loop.fitting.patterns import rows_per_independent_row
 from loop.fitting.scores import parameter_cost
 
 LEAST_ROWS = 30  # the rows always count for this many, so that a far better fit always pays
+NEARLY = 1.5  # times the best rms
 TESTED = 8  # how many of the best models are tried on held-out rows
 FOLDS = 6
 ROWS = 2000
@@ -62,8 +63,13 @@ def tempered(fitter: Fitter, ranked: Sequence[Model], standard: Collection[str])
     n, best = len(fitter.data), ranked[0]
     data = fitter.data.take(slice(None, None, 1 + n // ROWS))
     overlap = rows_per_independent_row(data.x, best.standardised(data), data.groups)
-    if overlap > 1:
-        overlap = min(1 + (overlap - 1) * n / len(data), n / LEAST_ROWS)
+    if overlap <= 1:
+        return list(ranked)
+    # The search has bent the best form to some of the pattern. A standard form shows it all.
+    plain = min((m for m in ranked if m.key in standard), key=lambda model: model.misfit_nats, default=best)
+    if plain.misfit_nats < best.misfit_nats + n * math.log(NEARLY):
+        overlap = max(overlap, rows_per_independent_row(data.x, plain.standardised(data), data.groups))
+    overlap = min(1 + (overlap - 1) * n / len(data), n / LEAST_ROWS)
     if overlap <= 1:
         return list(ranked)
 

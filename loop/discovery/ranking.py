@@ -41,7 +41,7 @@ def distinct(models: Sequence[Model], data: Measurements, last_leader: str | Non
             tolerance = 0.02 * model.noise.std(curve) + 1e-3 * np.abs(curve) * (np.arange(len(curve)) >= 24)
             twin = any(
                 other.key == model.key
-                or (len(other.values) == len(model.values) and not (np.abs(curve - seen) > tolerance).any())
+                or (len(other.values) <= len(model.values) and not (np.abs(curve - seen) > tolerance).any())
                 for other, seen in zip(kept, curves, strict=True)
             )
         if not twin or model.hypothesis:

@@ -10,8 +10,8 @@ from loop.equations.form import Sum, Term
 from loop.search.problem import Problem
 from loop.search.sites import Sites
 
-CLOSE = 0.15  # constants further apart are not tried
-FIRM = 0.1  # a constant with a larger relative error would agree with too much
+CLOSE = 0.1  # constants further apart are not tried
+FIRM = 0.04  # a constant with a larger relative error would agree with too much
 
 
 def _exact(term: Term, by: float = 1.0) -> Term:
