@@ -23,9 +23,9 @@ from loop.search.workers import ISLANDS, Workers
 SECOND = 7e8  # about the work that one core does in a second
 FIRST_TURN, LONGEST_TURN = 0.016 * SECOND, 0.1 * SECOND  # an island's work in one turn
 PATIENCE = 0.35 * SECOND  # the work without a gain after which the simplest of laws is accepted
-# The costliest parent on each island, as a multiple of the best form's cost. Islands of simple parents
-# find the short law behind a long form that already fits.
-REACHES = (1.5, 0.7, 0.5, 1.1)
+# The costliest parent on each island: in nats, and as a multiple of the best form's cost. Islands of
+# simple parents find the short law behind a long form that already fits.
+REACHES = ((58.0, 1.5), (33.0, 0.85), (24.0, 0.65), (43.0, 1.2))
 
 
 class Evolution:

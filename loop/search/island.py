@@ -23,11 +23,11 @@ from loop.search.sites import Sites
 from loop.search.trees import Trees
 
 PARENTS = 14
-SIMPLE = 22.0  # nats of cost within which any island may breed from a form
+SIMPLE = 20.0  # nats of cost within which any island may breed from a form
 CHILDREN = 110  # a generation
 RETRY = 0.08  # the chance that a form seen before is fitted again, from other constants
 FIT_OVERHEAD = 40_000  # the work of making a form, in the units of fitting one
-FATIGUE = 60  # children after which a parent starts to give way to less tried ones
+FATIGUE = 80  # children after which a parent starts to give way to less tried ones
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Voyage:
     tries: Counter[bytes]
     seen: NDArray[np.uint32]  # checksums of the forms fitted so far
     seed: int
-    reach: float  # the costliest parent, as a multiple of the best form's cost
+    reach: tuple[float, float]  # the costliest parent: in nats, and as a multiple of the best form's cost
     work: float
     deadline: float  # by the wall clock, which other processes share
 
@@ -93,11 +93,11 @@ class Island:
         """NSGA-II on score and cost. A parent's score wears as it breeds, so the search moves on."""
         best, tries, rng = self.best, self.archive.tries, self.rng
         scale = 0.1 * self.problem.n_rows + 3
-        limit = max(self.voyage.reach * best.cost, SIMPLE)
+        limit = min(max(self.voyage.reach[1] * best.cost, SIMPLE), self.voyage.reach[0])
         population = [
             _Parent(c, math.log1p((c.score - best.score) / scale) + math.log1p(tries[c.code] / FATIGUE) * 0.5)
             for c in self.archive.candidates.values()
-            if c is best or (c.cost <= limit and rng.random() < 0.6)
+            if not c.size or (c.cost <= limit and (c is best or rng.random() < 0.6))
         ]
         chosen = tools.selNSGA2(population, PARENTS, nd="log")
         return [parent.candidate for parent in sorted(chosen, key=lambda parent: parent.fitness.values)]
