@@ -16,9 +16,7 @@ from loop.fitting.model import Guess
 from loop.fitting.noise import bends_for, rounding_of
 from loop.fitting.patterns import nearest_rows
 from loop.fitting.sampling import sample_rows
-from loop.fitting.scores import parameter_cost
 from loop.search.columns import Columns, typical
-from loop.search.cost import form_cost
 from loop.search.evolution import Evolution
 from loop.search.pieces import Vocabulary
 from loop.search.problem import Problem
@@ -43,6 +41,7 @@ class Search:
             y,
             sigma,
             len(data.names),
+            self.columns.far,
             rounding_of(data.y) / self.unit,
             nearest_rows(seen.x),
         )
@@ -116,7 +115,7 @@ class Search:
 
     def _guess(self, unscaled: Sum) -> Guess:
         problem, plainer = self.evolution.problem, readable(unscaled)
-        cost = form_cost(unscaled, problem.n_variables, parameter_cost(problem.n_rows))
+        cost = problem.cost(unscaled)
         form = plainer if self.evolution.vocabulary.allows(plainer) else unscaled
         return Guess(*self.columns.equation(form, self.unit), cost)
 

@@ -26,6 +26,13 @@ def typical(values: Floats) -> float:
     return float(np.exp(np.log(np.maximum(sizes, floor)).mean()))
 
 
+def _roundest(low: float, high: float) -> float:
+    digits = -math.ceil(math.log10(max(abs(low), abs(high))))
+    while (number := round(math.floor(high * 10.0**digits) / 10.0**digits, digits)) < low:
+        digits += 1
+    return number
+
+
 @dataclass(frozen=True)
 class Column:
     """sign · (variable − origin) / scale"""
@@ -56,9 +63,9 @@ class Columns:
             if high > low:
                 self.varying.append(index)
                 if min(abs(low), abs(high)) > FAR * (high - low):
-                    digits = -math.floor(math.log10((high - low) / 3))
-                    origin = round(math.floor(low * 10.0**digits) / 10.0**digits, digits)
+                    origin = _roundest(low - (high - low) / 10, low)
                     shifted.append(Column(index, 1.0, origin, typical(values - origin), True))
+        self.far = frozenset(column.variable for column in shifted)
         self.all = (*plain, *shifted)
         self.varying += range(len(plain), len(self.all))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Container
 
 from loop.equations import form as nf
 from loop.equations import program as op
@@ -17,7 +18,8 @@ FUNCTION = {
 NESTED = 2.2  # a function inside another
 DEEP = 1.0  # a bracket inside another
 REPEAT = 2.4  # a piece that was written before
-SHIFTED = 1.0  # a variable measured from an origin near its data
+SHIFTED = 2.5  # a power of a variable counted from an origin that was only guessed
+ALIAS = 2.0  # in a sum, a power of a variable far from zero: nearly a line, and so mostly a line in disguise
 FREE_EXPONENT = 1.3  # on top of the parameter's own charge
 _EXPONENT = {1: 0.0, 2: 0.7, 1 / 2: 1.2, 3: 1.9, 3 / 2: 2.2, 4: 2.5, 1 / 3: 2.8, 2 / 3: 2.8}
 EXPONENT = {power: _EXPONENT.get(abs(power), 3.2) + 0.1 * (power < 0) for power in op.EXPONENTS}
@@ -30,8 +32,8 @@ def _direction(factors: list[Factor]) -> tuple:
     return tuple((f.inner, round(f.power / first, 6) if first else 0) for f in factors)
 
 
-def form_cost(form: Sum, n_variables: int, parameter_cost: float) -> float:
-    """Columns from n_variables on are shifted copies. Parameters themselves are charged elsewhere."""
+def form_cost(form: Sum, n_variables: int, far: Container[int], parameter_cost: float) -> float:
+    """Parameters themselves are charged elsewhere. Columns from n_variables on are shifted copies of `far` ones."""
     use = VARIABLE + 0.5 * math.log(n_variables)
     written: set[object] = set()
 
@@ -42,20 +44,24 @@ def form_cost(form: Sum, n_variables: int, parameter_cost: float) -> float:
         return nats
 
     def power(factor: Factor) -> float:
-        return FREE_EXPONENT if factor.free else EXPONENT[factor.power]
+        if not factor.free:
+            return EXPONENT[factor.power]
+        return FREE_EXPONENT + math.log(max(abs(factor.power) / 4, 1.0))  # a huge one is exp in disguise
 
     def term_cost(term: Term, functions: int, brackets: int) -> float:
         plain = [factor for factor in term.factors if factor.kind == op.VARIABLE]
         nats = len(plain) * use + sum(map(power, plain))
         if (free := sum(factor.free for factor in plain)) >= 3:
             # In an empirical power law, an exponent near a whole number is probably just near it.
-            nats = len(plain) * (use + FREE_EXPONENT) + (len(plain) - free) * (parameter_cost + 0.1)
+            nats = 3 * FREE_EXPONENT + len(plain) * use + (len(plain) - free) * (parameter_cost + 0.1)
         elif len(plain) > 1:
             nats = once(_direction(plain), nats, min(map(power, plain)) + FREE_EXPONENT * free)
         for factor in term.factors:
             if factor.kind == op.VARIABLE:
                 if factor.inner >= n_variables:
-                    nats += SHIFTED * (1 if term.lone else 2.5)
+                    nats += 0.2 if term.lone else SHIFTED
+                elif factor.inner in far and factor.power != 1:
+                    nats += ALIAS * (brackets > 0 or (functions > 0 and factor.power != -1))
             elif factor.kind == nf.GROUP:
                 inner = sum_cost(factor.inner, functions, brackets + 1)
                 nats += BRACKET + DEEP * bool(brackets) + power(factor) + inner

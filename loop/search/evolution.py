@@ -22,7 +22,7 @@ from loop.search.workers import ISLANDS, Workers
 
 SECOND = 7e8  # about the work that one core does in a second
 FIRST_TURN, LONGEST_TURN = 0.016 * SECOND, 0.1 * SECOND  # an island's work in one turn
-PATIENCE = 0.35 * SECOND  # the work without a gain after which the simplest of laws is accepted
+PATIENCE = 0.4 * SECOND  # the work without a gain after which the simplest of laws is accepted
 # The costliest parent on each island: in nats, and as a multiple of the best form's cost. Islands of
 # simple parents find the short law behind a long form that already fits.
 REACHES = ((58.0, 1.5), (33.0, 0.85), (24.0, 0.65), (43.0, 1.2))
@@ -101,7 +101,11 @@ class Evolution:
             len(factor.inner.terms) - 1 for factor in form.factors() if factor.kind
         )
         parts += len(form.terms) - 1 + sum(factor.free for factor in form.factors()) / 2
-        return math.inf if self.problem.leaves_pattern(best) else PATIENCE * 1.6**parts
+        return (
+            math.inf
+            if self.problem.leaves_pattern(best)
+            else PATIENCE * 1.6**parts * len(self.vocabulary.columns) ** 0.6
+        )
 
     def _review_noise(self) -> None:
         """Take the noise shape and the outliers that describe the rows best, and rescore if they changed."""

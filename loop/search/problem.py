@@ -47,6 +47,7 @@ class Problem:
     y: Floats
     sigma: Floats | None
     n_variables: int
+    far: frozenset[int]  # variables that also have a shifted column
     rounding: float  # the standard deviation that the readings' last digit implies
     neighbours: Indices  # (n_rows, n_orders) see patterns
     bend: float = math.inf  # see least_squares
@@ -88,6 +89,9 @@ class Problem:
         """The loss that is this many nats worse than another."""
         return max(loss, self.n_rows * self._baseline[1]) * math.exp(min(2 * nats / self.n_rows, 50))
 
+    def cost(self, form: Sum) -> float:
+        return form_cost(form, self.n_variables, self.far, parameter_cost(self.n_rows))
+
     def fit(
         self, form: Sum, known: Floats = NOTHING, goal: float = math.inf, starts: int = 0, seed: int = 0
     ) -> Candidate | None:
@@ -102,7 +106,7 @@ class Problem:
         self.work += work
         if loss == math.inf:
             return None
-        cost = form_cost(form, self.n_variables, parameter_cost(self.n_rows))
+        cost = self.cost(form)
         cost += contortion + parameters_cost(k, self.n_rows, form.size)
         family = tuple(sorted(factor.kind for factor in form.factors() if factor.kind))
         return Candidate(

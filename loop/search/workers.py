@@ -31,7 +31,7 @@ class Workers(Protocol):
 def load_kernels() -> None:
     """Fit something small, so that compiling or loading the kernels is over before the clock starts."""
     x = np.linspace(1.0, 2.0, 8)
-    problem = Problem(x[None].copy(), x**2, None, 1, 0.0, np.zeros((8, 1), np.intp))
+    problem = Problem(x[None].copy(), x**2, None, 1, frozenset(), 0.0, np.zeros((8, 1), np.intp))
     if fitted := problem.fit(nf.total([nf.variable(0, 1.5, free=True)]), starts=1):
         problem.snapped(fitted)
         problem.errors(fitted)
