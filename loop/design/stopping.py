@@ -65,7 +65,7 @@ def standing(
         # A budget says how far the lab is willing to go, so it is spent while it can still decide something.
         if policy.budget is not None and min(runs) <= policy.budget > runs_requested(history):
             patience = math.inf
-        elif max(runs) > tuning.HOPELESS_BATCHES * policy.batch:
+        elif min(runs) > tuning.HOPELESS_BATCHES * policy.batch:
             patience = tuning.PATIENCE_IF_HOPELESS
     state = State.UNDECIDABLE if held >= patience else State.CONFIRMING
     return Standing(state, confirmations, close, tuple(doubts), at_the_end)
@@ -96,7 +96,7 @@ def _confirmations(history: Sequence[PastRequest], key: str | None) -> int:
 def _keeps_in_doubt(rival: Rival, leader: Model) -> bool:
     model = rival.model
     looser = len(model.values) > len(leader.values)
-    peer = not looser and (model.hypothesis or model.size <= leader.size)
+    peer = model.hypothesis and not looser
     if model.score > leader.score + (tuning.CLOSE_NATS_OF_A_PEER if peer else tuning.CLOSE_NATS):
         return False
     # A form that contains the leader imitates it perfectly, and is a threat only if its extra part pays.

@@ -13,7 +13,7 @@ from loop.search import cost
 from loop.search.starts import enclosing
 
 _EXPONENT_COSTS = np.array([cost.EXPONENT[power] for power in op.EXPONENTS])
-_FREE, _VARIABLE, _TERM = cost.FREE_EXPONENT, cost.VARIABLE, cost.TERM
+_FREE, _VARIABLE, _TERM = cost.FREE_EXPONENT + cost.COINCIDENCE / 2, cost.VARIABLE, cost.TERM
 
 
 @entry
