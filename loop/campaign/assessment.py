@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -117,6 +117,7 @@ def _past(snapshot: Snapshot, space: Space, request: Record, outdated: bool) -> 
 
 def _draft(snapshot: Snapshot, ask: Ask, pool: Pool | None) -> dict[str, Any]:
     names = snapshot.spec.names
+    cells: Sequence[dict[str, Any] | None]
     cells = pool.cells(ask.pool_rows) if pool and ask.pool_rows is not None else [None] * len(ask.points)
     return {
         "purpose": ask.purpose,

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from loop.campaign import proposal, requests
-from loop.campaign.access import Access, Location, spec_of
+from loop.campaign.access import Access, Location, log, spec_of
 from loop.campaign.mirror import history_of, mirror
 from loop.campaign.models import list_models
 from loop.campaign.results import (
@@ -19,6 +20,7 @@ from loop.campaign.results import (
     Request,
     Retraction,
     Setup,
+    Simulation,
     Status,
 )
 from loop.campaign.setup import set_up
@@ -101,6 +103,12 @@ class Campaign:
     ) -> Proposal:
         """Iterates if anything changed, then gives the open request or makes one."""
         proposed = proposal.propose(self._access, progress, another=another, pool=pool, reading=reading)
+        if pool is not None and (request := proposed.request) and request.runs[0].pool_row is None:
+            log.warning(
+                "Request %s is still open, and is not from a pool. To pick from the pool, cancel it "
+                "or add --another.",
+                request.id,
+            )
         mirror(self._access)
         return proposed
 
@@ -155,6 +163,30 @@ class Campaign:
     def infeasible(self, request_id: int, why: str | None = None) -> Request:
         """Ends the request, and keeps later ones out of its region."""
         return requests.end_request(self._access, request_id, RequestStatus.INFEASIBLE, why)
+
+    def simulate(
+        self,
+        law: str,
+        *,
+        noise: float | str | None = None,
+        seeds: int = 3,
+        rounds: int = 12,
+        strategies: Sequence[str] = ("nearest", "strongest", "random"),
+        seconds: float | None = None,
+        plot: str | os.PathLike[str] | None = None,
+        progress: Progress | None = None,
+    ) -> Simulation:
+        """Rehearses the campaign against `law`, in scratch stores. `noise` is like 0.1 or "5%"."""
+        from loop.campaign.rehearsal import simulate
+        from loop.campaign.rehearsal_plot import check_path, write_plot
+
+        if plot is not None:
+            check_path(plot)
+        simulation = simulate(self._access, law, noise, seeds, rounds, strategies, seconds, progress)
+        if plot is None:
+            return simulation
+        write_plot(simulation, plot)
+        return replace(simulation, plot=os.fspath(plot))
 
     @contextmanager
     def ui(self, port: int = 5000) -> Iterator[Ui]:

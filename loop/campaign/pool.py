@@ -26,8 +26,8 @@ class Pool:
     x: Floats  # (n_rows, n_variables): all that the planner sees
     others: pd.DataFrame  # the rest of each row
 
-    def cells(self, rows: Indices) -> list[dict[str, Any] | None]:
-        return self.others.iloc[rows].to_dict("records") or [None] * len(rows)
+    def cells(self, rows: Indices) -> list[dict[str, Any]]:
+        return self.others.iloc[rows].to_dict("records") or [{} for _ in rows]
 
 
 def read_pool(access: Access, spec: Spec, source: Any, reading: Mapping[str, Any]) -> Pool:

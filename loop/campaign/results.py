@@ -157,12 +157,61 @@ class Status:
     explanation: tuple[str, ...]
     done: bool
     measurements: int
+    requested: int  # what counts against the budget
+    budget: int | None
     iterations: int
     leader: ModelSummary | None
     rivals: int
     outliers: tuple[int, ...]
     open_requests: int
     open_request_ids: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Round:
+    measurements: int  # requested and measured before this round's fit
+    travel: float  # of those
+    state: State | None  # None for random sampling
+    leader: str | None
+    error: float  # the leader's rms miss of the law over the ranges, in units of the noise
+    matches: bool
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """One simulated campaign."""
+
+    strategy: str
+    seed: int
+    state: State | None  # the last
+    measurements: int  # requested in all
+    travel: float
+    matched_after: int | None  # the measurements requested before the leader matched for good
+    travel_until_matched: float | None
+    same_form: bool  # the last leader matches, and is the law once its constants are refitted
+    rounds: tuple[Round, ...] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class StrategySummary:
+    strategy: str
+    seeds: int
+    matched: int
+    wrongly_converged: int
+    matched_after: float | None  # medians; None unless most seeds matched
+    travel_until_matched: float | None
+
+
+@dataclass(frozen=True)
+class Simulation:
+    law: str
+    noise: str
+    noise_source: str
+    first_measurements: int
+    budget: int  # what each rehearsal may request
+    strategies: tuple[StrategySummary, ...]
+    rehearsals: tuple[Rehearsal, ...] = field(repr=False)
+    plot: str | None = None
 
 
 def to_json(result: Any) -> Any:

@@ -37,15 +37,19 @@ def status(access: Access) -> Status:
         stored = latest_iteration(transaction)
         too_few_left = current is not None and current.iteration_id is None
         iteration = describe_iteration(transaction, stored) if stored and not too_few_left else None
-        open_ids = tuple(request.id for request in list_requests(transaction, RequestStatus.OPEN))
+        made, spec = list_requests(transaction), spec_content(transaction)
+        open_ids = tuple(request.id for request in made if request.status == RequestStatus.OPEN)
+        paid_in_full = (RequestStatus.OPEN, RequestStatus.FULFILLED)
         return Status(
             campaign=access.name,
-            target=spec_content(transaction)["target"]["name"],
+            target=spec["target"]["name"],
             state=state,
             stale=current is None and bool(last or transaction.campaign.n_measurements),
             explanation=tuple(current.explanation) if current else (),
             done=current is not None and current.draft is None and not open_ids,
             measurements=transaction.campaign.n_measurements,
+            requested=sum(r.n_runs if r.status in paid_in_full else r.n_matched for r in made),
+            budget=spec["proposal"].get("budget"),
             iterations=transaction.last_id(iterations),
             leader=iteration.leader if iteration else None,
             rivals=iteration.rivals if iteration else 0,

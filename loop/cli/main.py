@@ -15,6 +15,7 @@ from loop.cli.models import iterate, models, predict
 from loop.cli.output import Notes, complain, print_json
 from loop.cli.overview import init, status, ui
 from loop.cli.requests import propose, requests
+from loop.cli.simulate import simulate
 from loop.errors import EqloopError
 
 INTERRUPTED = 130
@@ -53,7 +54,20 @@ class Commands(click.Group):
 @click.group(
     "eqloop",
     cls=Commands,
-    commands=[demo, init, ingest, iterate, propose, status, models, predict, measurements, requests, ui],
+    commands=[
+        demo,
+        init,
+        ingest,
+        iterate,
+        propose,
+        status,
+        models,
+        predict,
+        measurements,
+        requests,
+        simulate,
+        ui,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="eqloop")

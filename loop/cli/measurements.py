@@ -44,6 +44,8 @@ def ingest(files: tuple[str, ...], **options: Any) -> None:
         say_next("measure the rest. For a sheet of what remains: {}", "propose --csv runs.csv")
     elif result.added or result.retracted:
         say_next("{}", "propose --csv runs.csv")
+    elif result.skipped and not result.duplicates:
+        say_next("fill in the readings, then ingest the file again.")
     else:
         say_next(
             "{}." + " If the duplicates are new readings, ingest with --all-new." * bool(result.duplicates),

@@ -12,6 +12,7 @@ from loop.cli.output import cell, printed_as_json, progress_bar, say, say_next, 
 from loop.design.wording import counted
 
 SHOWN_ROWS = 50
+SHOWN_MODELS = 12
 
 
 @click.command()
@@ -28,8 +29,9 @@ def iterate() -> None:
 
 @click.command()
 @click.option("--iteration", type=ID, metavar="N", help="Those of an earlier iteration.")
+@click.option("--all", "every", is_flag=True, help=f"List them all, not the first {SHOWN_MODELS}.")
 @shared_options
-def models(iteration: int | None) -> None:
+def models(iteration: int | None, every: bool) -> None:
     """List the leader, its rivals and the rest of the front."""
     campaign = open_campaign()
     found = campaign.models(iteration)
@@ -43,21 +45,24 @@ def models(iteration: int | None) -> None:
     say(f"Leader of iteration {leader.iteration}: {views.equation(target, leader)}", "bold")
     say(f"Form: {leader.form}\nNoise: {leader.noise}")
     views.show_parameters(leader)
+    shown = found if every else found[:SHOWN_MODELS]
     show_table(
         ("id", "role", "weight", "size", "Δ score", "rss", "equation"),
         [
             (
                 model.id,
-                model.role,
+                "ruled out" if model.role == "front" and model.hypothesis else model.role,
                 round(float(model.weight), 3) if model.role != "front" else None,
                 model.size,
                 None if model.score is None or leader.score is None else round(model.score - leader.score, 1),
                 None if model.rss is None else float(cell(model.rss, 4)),
                 views.equation(target, model).removeprefix(f"{target} = "),
             )
-            for model in found
+            for model in shown
         ],
     )
+    if len(shown) < len(found):
+        say(f"and {len(found) - len(shown):,} more, which --all and --json give.")
     say("\nΔ score is in nats, and lower is better. The front holds the best model of each size.", "dim")
     say_next("{} for the next runs, or {}", "propose --csv runs.csv", "predict FILE")
 

@@ -65,17 +65,23 @@ def say_next(advice: str, *commands: str) -> None:
     console().print(text, soft_wrap=True)
 
 
+class Figure(str):
+    """A number that is already rounded, and lines up like any other."""
+
+
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Columns of numbers are set flush right. No cell is ever cut short."""
     listed = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, header in enumerate(headers):
-        words = any(isinstance(row[position], str) for row in listed)
+        words = any(
+            isinstance(row[position], str) and not isinstance(row[position], Figure) for row in listed
+        )
         table.add_column(Text(header), justify="left" if words else "right", overflow="fold")
     for row in listed:
         table.add_row(*(Text(cell(value)) for value in row))
     say()
-    console().print(table)
+    _print_trimmed(table)
 
 
 def show_facts(facts: Mapping[str, Any]) -> None:
@@ -85,7 +91,15 @@ def show_facts(facts: Mapping[str, Any]) -> None:
     for name, value in facts.items():
         if value:
             grid.add_row(Text(name), Text(cell(value)))
-    console().print(grid)
+    _print_trimmed(grid)
+
+
+def _print_trimmed(table: Table) -> None:
+    """Rich pads every line to the table's width, which wraps in a narrower window and clutters a log."""
+    for segments in console().render_lines(table, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console().print(line, soft_wrap=True)
 
 
 def cell(value: Any, digits: int = 6) -> str:

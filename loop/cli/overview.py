@@ -58,6 +58,7 @@ def status() -> None:
             "campaign": now.campaign,
             "state": "not yet worked out for the latest changes" if now.stale else now.state,
             "measurements": f"{now.measurements:,}",
+            "budget": now.budget is not None and f"{now.requested:,} of {now.budget:,} requested",
             "iterations": now.iterations,
             "last leader" if now.stale else "leader": now.leader and views.equation(now.target, now.leader),
             "noise": now.leader and now.leader.noise,
@@ -67,7 +68,13 @@ def status() -> None:
             "why": "\n".join(now.explanation),
         }
     )
-    if now.open_requests:
+    if now.open_requests > 1:
+        say_next(
+            "measure the open runs, then {}. For a sheet: {}",
+            "ingest FILE",
+            "requests show ID --csv runs.csv",
+        )
+    elif now.open_requests:
         say_next(
             "measure the open runs, then {}. For their sheet: {}", "ingest FILE", "propose --csv runs.csv"
         )

@@ -9,12 +9,13 @@ import click
 
 from loop.campaign.wording import listed
 from loop.cli import views
-from loop.cli.options import ID, open_campaign, reading_options, shared_options
+from loop.cli.options import ID, command_line, open_campaign, reading_options, shared_options
 from loop.cli.output import printed_as_json, progress_bar, say, say_next, show_table
 from loop.design.wording import counted
 
 if TYPE_CHECKING:
     from loop.campaign.results import Proposal, Request
+    from loop.spec import Spec
 
 SHOWN_RUNS = 30
 
@@ -36,8 +37,12 @@ def propose(path: str | None, another: bool, pool: str | None, **reading: Any) -
         campaign.write_sheet(proposal.request, path)
     if printed_as_json(proposal):
         return
-    target = campaign.spec.target.name
-    _show_proposal(target, proposal)
+    spec = campaign.spec
+    _show_proposal(spec, proposal)
+    if others := [
+        n for n in campaign.status().open_request_ids if proposal.request and n != proposal.request.id
+    ]:
+        say(f"\nAlso open: {listed('request', others)}.")
     if proposal.request is None:
         say_next("no request is due. See {} or {}", "models", "predict FILE")
     elif not path:
@@ -47,13 +52,15 @@ def propose(path: str | None, another: bool, pool: str | None, **reading: Any) -
             f"requests show {proposal.request.id} --csv runs.csv",
         )
     else:
-        filled = all((run.pool_row or {}).get(target) is not None for run in proposal.request.remaining)
-        say_next("{}" if filled else f"fill in {target}, then {{}}", f"ingest {shlex.quote(path)}")
+        # A header may hold braces, so it stays out of the advice's template.
+        if empty := views.to_fill_in(spec, proposal.request):
+            say(f"\nThe runs are in {path}. Its columns to fill in: {', '.join(empty)}.")
+        say_next("measure, fill in the sheet, then {}" if empty else "{}", f"ingest {shlex.quote(path)}")
 
 
-def _show_proposal(target: str, proposal: Proposal) -> None:
+def _show_proposal(spec: Spec, proposal: Proposal) -> None:
     if proposal.iteration:
-        views.show_iteration(target, proposal.iteration)
+        views.show_iteration(spec.target.name, proposal.iteration)
         say()
     if proposal.superseded:
         say(f"Superseded by other measurements: {listed('request', proposal.superseded)}.", "yellow")
@@ -67,7 +74,7 @@ def _show_proposal(target: str, proposal: Proposal) -> None:
             f"\nRequest {request.id} ({request.purpose}): {amount}, in {views.region(request.region)}.",
             "bold",
         )
-        views.show_runs(request, SHOWN_RUNS)
+        views.show_runs(spec, request, SHOWN_RUNS)
 
 
 @click.group(invoke_without_command=True)
@@ -125,7 +132,7 @@ def show(number: int, path: str | None) -> None:
     say(f"\nIt was made to {request.purpose}, in {views.region(request.region)}.")
     for line in request.explanation:
         say(f"  {line}")
-    views.show_runs(request)
+    views.show_runs(campaign.spec, request)
     if request.status == "open":
         say_next("measure these, then {}", f"ingest {shlex.quote(path or 'FILE')}")
     else:
@@ -141,6 +148,13 @@ def _add_ending(name: str, description: str) -> None:
         request = getattr(open_campaign(), name)(number, why)
         if not printed_as_json(request):
             views.show_outcome(request)
+            if request.status == "infeasible":
+                say(
+                    f"Later requests avoid all of {views.region(request.region)}. If only a part of that "
+                    f"cannot be run, take this back with `{command_line(f'requests cancel {number}')}`, "
+                    "and put the limit in the spec's proposal.constraints.",
+                    "yellow",
+                )
             say_next("{}", "propose --csv runs.csv")
 
 

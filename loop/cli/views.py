@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from loop.campaign.wording import listed
-from loop.cli.output import cell, say, show_table
-from loop.design.wording import counted
+from loop.cli.output import Figure, cell, say, show_table
+from loop.design.wording import counted, rounded
 
 if TYPE_CHECKING:
     from loop.campaign.results import Iteration, ModelSummary, Request
+    from loop.spec import Spec
 
 
 def equation(target: str, model: ModelSummary) -> str:
@@ -35,9 +37,10 @@ def outliers(ids: Sequence[int]) -> str:
 
 def show_iteration(target: str, iteration: Iteration) -> None:
     ending = ", interrupted" * iteration.interrupted
+    fits = f"{counted(iteration.fits, 'fit')} in" if iteration.fits else "fitted in"
     say(
         f"Iteration {iteration.iteration}: {counted(iteration.measurements, 'measurement')}, "
-        f"{counted(iteration.fits, 'fit')} in {iteration.seconds:.1f} s{ending}."
+        f"{fits} {iteration.seconds:.1f} s{ending}."
     )
     say(f"Leader: {equation(target, iteration.leader)}", "bold")
     say(f"Noise: {iteration.leader.noise}. Rivals that the data cannot rule out: {iteration.rivals}.")
@@ -46,19 +49,21 @@ def show_iteration(target: str, iteration: Iteration) -> None:
 
 
 def show_parameters(model: ModelSummary) -> None:
+    """Each number goes to the second digit of the parameter's error."""
     rows = [
         (
             p.name,
-            p.value,
-            cell(p.stderr, 2),
-            p.low,
-            p.high,
+            *(_to_error(number, p.stderr) for number in (p.value, p.stderr, p.low, p.high)),
             "" if p.determined else "not determined by the data",
         )
         for p in model.parameters
     ]
     if rows:
         show_table(("parameter", "value", "error", "95% from", "to", ""), rows)
+
+
+def _to_error(number: float | None, error: float | None) -> Figure:
+    return Figure("-" if number is None or not math.isfinite(number) else rounded(number, error or 0.0))
 
 
 def show_outcome(request: Request) -> None:
@@ -75,9 +80,10 @@ def show_outcome(request: Request) -> None:
             say(f"  That reading is {listed('measurement', suspects)}.")
 
 
-def show_runs(request: Request, limit: int | None = None) -> None:
+def show_runs(spec: Spec, request: Request, limit: int | None = None) -> None:
     """The runs that remain, with the interval in which the leader expects each reading."""
-    headers = ["run", *request.runs[0].settings]
+    expected = [] if request.runs[0].pool_row is not None else uncontrollable(spec)
+    headers = ["run", *(name + " (expected)" * (name in expected) for name in request.runs[0].settings)]
     rows: list[list[object]] = [[run.label, *run.settings.values()] for run in request.runs]
     if request.predictions:
         headers += ["leader expects", "95% from", "to"]
@@ -89,3 +95,18 @@ def show_runs(request: Request, limit: int | None = None) -> None:
         show_table(headers, rows[:limit])
     if limit and len(rows) > limit:
         say(f"and {len(rows) - limit:,} more, which --csv and --json give.")
+
+
+def uncontrollable(spec: Spec) -> list[str]:
+    return [name for name, variable in spec.variables.items() if not variable.controllable]
+
+
+def to_fill_in(spec: Spec, request: Request) -> list[str]:
+    """The headers of the run sheet's empty columns that a row cannot do without."""
+    rows = [run.pool_row or {} for run in request.remaining]
+    if all(row.get(spec.target.name) is not None for row in rows):
+        return []
+    labels = [header for header in (spec.target.sigma, spec.target.group) if isinstance(header, str)]
+    known = {*map(spec.header, spec.names), *rows[0]}
+    recorded = [] if spec.target.name in rows[0] else uncontrollable(spec)
+    return [*map(spec.header, (spec.target.name, *recorded)), *(name for name in labels if name not in known)]

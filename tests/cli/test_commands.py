@@ -91,11 +91,13 @@ def test_each_command_ends_with_the_next_step_on_the_same_store():
         "init; status; models; requests; measurements; ingest first.csv; ingest first.csv; iterate; status; "
         "propose; propose --csv runs.csv; requests; requests show 1; requests close 1; propose --another; "
         "requests infeasible 2; requests cancel 2; models; predict first.csv; measurements; "
-        "measurements retract 1 --why typo; measurements --retracted; status"
+        "measurements retract 1 --why typo; measurements --retracted; "
+        "simulate --law 3*value --seeds 1 --rounds 1; status"
     )
     for command in commands.split("; "):
         printed = run(*command.split(), "--db", "my lab.db").stdout
         assert printed.splitlines()[-1].startswith("Next: "), command
+        assert " \n" not in printed, command
         assert "--db 'my lab.db'" in printed.splitlines()[-1]
     assert "[b]spring" in printed
     assert "[/Hooke]" in printed
@@ -120,6 +122,16 @@ def test_each_command_ends_with_the_next_step_on_the_same_store():
         ("measurements retract 1", "--why"),
         ("requests cancel 7", "no request 7"),
         ("propose --where value<1", "--pool"),
+        ("simulate --law 3*value", "--noise 5%"),
+        ("simulate --law k*value --noise 1", "every constant as a number"),
+        ("simulate --law sqrt(value-5) --noise 1", "undefined at value"),
+        ("simulate --law 0*value --noise 1%", "zero over most"),
+        ("simulate --law value --noise -5%", "above zero"),
+        ("simulate --law value --noise 1 --seeds 0", "seeds"),
+        ("simulate --law value --noise 1 --seconds 0", "seconds"),
+        ("simulate --law value --noise 1 --strategies neerest", "nearest"),
+        ("simulate --law value --noise 1 --plot first.csv", "PNG"),
+        ("simulate --law value --noise 1 --plot no/plot.png", "Cannot write"),
     ],
 )
 def test_a_mistake_is_one_message_and_changes_nothing(command, cause):
@@ -158,3 +170,41 @@ def test_the_demo_keeps_to_a_folder_of_its_own(monkeypatch):
     assert ask("status", "--db", "eqloop-demo-2/eqloop.db")["leader"] == result["leader"]
     assert not list(Path("eqloop-demo").iterdir())
     assert not Path("eqloop.db").exists()
+
+
+def test_models_are_rounded_and_only_the_first_dozen_shown():
+    powers = "".join(f'[[hypotheses]]\nname = "p{i}"\nequation = "k*value^1.00{i}"\n' for i in range(10, 24))
+    Path("campaign.toml").write_text(SPEC + powers)
+    for command in ("init", "ingest first.csv", "iterate"):
+        run(*command.split())
+    found, printed = ask("models"), run("models").stdout
+    assert (len(found), printed.count("*value")) == (15, 2 + 12)
+    assert run("models", "--all").stdout.count("*value") == 2 + 15
+    k = found[0]["parameters"][0]
+    assert 0.01 < k["stderr"] < 0.1
+    (row,) = (line.split() for line in printed.splitlines() if line.startswith("k "))
+    assert list(map(float, row[1:])) == [round(k[key], 3) for key in ("value", "stderr", "low", "high")]
+
+
+def test_a_bench_with_limits_is_told_what_to_record_and_what_is_spent():
+    spec = SPEC.replace('name = "force"', 'name = "force"\ncolumn = "F {}"\nsigma = "error"')
+    spec = spec.replace("batch = 4", "batch = 4\nbudget = 10")
+    Path("campaign.toml").write_text(spec + "[variables.T]\nrange = [20, 30]\ncontrollable = false\n")
+    run("init")
+    printed = run("propose", "--csv", "runs.csv").stdout
+    empty = pd.read_csv("runs.csv").isna().all()
+    assert set(printed.split("to fill in: ")[1].split(".")[0].split(", ")) == set(empty.index[empty])
+    assert "T (expected)" in printed
+    assert "Also open: request 1" in run("propose", "--another").stdout
+    assert "8 of 10 requested" in run("status").stdout
+    assert "eqloop requests cancel 2" in run("requests", "infeasible", "2").stdout
+    assert ask("status")["requested"] == 4
+
+
+def test_a_pool_says_when_an_open_request_comes_first():
+    run("init")
+    run("propose")
+    pd.DataFrame({"value": range(10)}).to_csv("pool.csv", index=False)
+    assert "not from a pool" in run("propose", "--pool", "pool.csv").stderr
+    run("requests", "cancel", "1")
+    assert not run("propose", "--pool", "pool.csv").stderr
