@@ -42,6 +42,8 @@ def ingest(files: tuple[str, ...], **options: Any) -> None:
         say_next("nothing was stored. If this is right, run it again without --dry-run.")
     elif any(request.status == "open" for request in result.requests):
         say_next("measure the rest. For a sheet of what remains: {}", "propose --csv runs.csv")
+    elif any(request.runs[0].pool_row is not None for request in result.requests):
+        say_next("{}", "propose --pool FILE --csv runs.csv")
     elif result.added or result.retracted:
         say_next("{}", "propose --csv runs.csv")
     elif result.skipped and not result.duplicates:

@@ -8,7 +8,7 @@ import click
 
 from loop.cli import views
 from loop.cli.options import ID, open_campaign, reading_options, shared_options
-from loop.cli.output import cell, printed_as_json, progress_bar, say, say_next, show_table
+from loop.cli.output import Figure, cell, printed_as_json, progress_bar, say, say_next, show_table
 from loop.design.wording import counted
 
 SHOWN_ROWS = 50
@@ -52,7 +52,9 @@ def models(iteration: int | None, every: bool) -> None:
             (
                 model.id,
                 "ruled out" if model.role == "front" and model.hypothesis else model.role,
-                round(float(model.weight), 3) if model.role != "front" else None,
+                Figure(f"{model.weight:.3f}" if model.weight >= 0.001 else "<0.001")
+                if model.weight
+                else None,
                 model.size,
                 None if model.score is None or leader.score is None else round(model.score - leader.score, 1),
                 None if model.rss is None else float(cell(model.rss, 4)),

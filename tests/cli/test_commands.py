@@ -207,4 +207,6 @@ def test_a_pool_says_when_an_open_request_comes_first():
     pd.DataFrame({"value": range(10)}).to_csv("pool.csv", index=False)
     assert "not from a pool" in run("propose", "--pool", "pool.csv").stderr
     run("requests", "cancel", "1")
-    assert not run("propose", "--pool", "pool.csv").stderr
+    assert not run("propose", "--pool", "pool.csv", "--csv", "runs.csv").stderr
+    measure(pd.read_csv("runs.csv"), "runs.csv")
+    assert "Next: eqloop propose --pool" in run("ingest", "runs.csv").stdout
