@@ -11,7 +11,7 @@ import pandas as pd
 from loop.campaign.snapshot import Snapshot
 from loop.design.candidates import Bench, find_candidates
 from loop.design.space import Space
-from loop.design.wording import setting
+from loop.design.wording import setting_of
 from loop.equations.equation import Equation
 from loop.equations.spelling import did_you_mean
 from loop.errors import CampaignError
@@ -47,7 +47,7 @@ class Law:
         value = self.equation.value((), x)
         if np.isnan(value).any():
             raise CampaignError(
-                f"The law is undefined at {setting(self.equation.variables, x[np.isnan(value)][0])}. "
+                f"The law is undefined at {setting_of(self.equation.variables, x[np.isnan(value)][0])}. "
                 "Give one that holds at the measurements and over the ranges, or narrow the ranges."
             )
         return value

@@ -26,14 +26,14 @@ MOST_RUNS = 1e9
 FATAL = 3.0  # standard deviations by which a reading must miss to count against a model
 
 
-def shift_lines(health: Health, data: Measurements) -> list[str]:
+def shift_lines(health: Health, data: Measurements, leader: Model) -> list[str]:
     shift = health.shift
     assert shift.example is not None
     old, new = shift.example
     when = "a steady drift" if shift.since is None else f"a jump after the first {shift.since:,} measurements"
     return [
         f"New rows disagree with old ones at the same settings ({chance(shift.p_value)}). "
-        f"At {setting(data.names, data.x[new])} the reading was {data.y[old]:.4g}, "
+        f"At {setting(leader, data.x[new])} the reading was {data.y[old]:.4g}, "
         f"and is now {data.y[new]:.4g}.",
         f"It looks most like {when}. No equation in these variables can be trusted until that is settled.",
         "If the system has changed, retract the rows from one side of the change, or add what changed as a "
@@ -41,20 +41,21 @@ def shift_lines(health: Health, data: Measurements) -> list[str]:
     ]
 
 
-def inadequacy_lines(health: Health, data: Measurements) -> list[str]:
+def inadequacy_lines(health: Health, data: Measurements, leader: Model) -> list[str]:
     noise = "the scatter of repeated settings" if data.sigma is None else "the given sigma"
     worst = health.replicates.rows[np.abs(health.residuals.errors).argmax()]
     return [
         f"No model fits: the leader misses by {health.adequacy.excess:.3g} times {noise} "
-        f"({chance(health.adequacy.p_value)}), most of all at {setting(data.names, data.x[worst])}.",
+        f"({chance(health.adequacy.p_value)}), most of all at {setting(leader, data.x[worst])}.",
         "The law may need a variable, a function or a hypothesis that is missing, or a longer search.",
     ]
 
 
-def duel_lines(contest: Contest, rivals: Sequence[Rival], points: Floats, names: Sequence[str]) -> list[str]:
+def duel_lines(contest: Contest, rivals: Sequence[Rival], points: Floats) -> list[str]:
     """For the heaviest rivals: the run that tells most, both predictions, and what would kill each."""
     ours = forecast(contest.leader, points)
     lines = [f"The leader is {name_of(contest.leader)}."]
+    duels: dict[tuple, list[str]] = {}
     for rival in rivals[:NAMED_RIVALS]:
         theirs = forecast(rival.model, points)
         apart = separation(ours, theirs, 1, 0.0)
@@ -63,26 +64,30 @@ def duel_lines(contest: Contest, rivals: Sequence[Rival], points: Floats, names:
         our, their = ours.value[run], theirs.value[run]
         our_error, their_error = (float(np.sqrt(f.variance[run] + f.noise[run] ** 2)) for f in (ours, theirs))
         sign, towards, away = (1, "above", "below") if their > our else (-1, "below", "above")
-        lines.append(
-            f"At {setting(names, points[run])} the leader predicts {with_error(our, 2 * our_error)}, and "
-            f"{name_of(rival.model)} predicts {with_error(their, 2 * their_error)}. A reading {towards} "
-            f"{rounded(our + sign * FATAL * our_error, our_error)} would rule out the leader, and one {away} "
-            f"{rounded(their - sign * FATAL * their_error, their_error)} this rival."
+        heading = (
+            f"At {setting(contest.leader, points[run])} the leader predicts "
+            f"{with_error(our, 2 * our_error)}. A reading {towards} "
+            f"{rounded(our + sign * FATAL * our_error, our_error)} would rule it out."
         )
-    return lines
+        duels.setdefault((*points[run], sign), [heading]).append(
+            f"There {name_of(rival.model)} predicts {with_error(their, 2 * their_error)}, and a reading "
+            f"{away} {rounded(their - sign * FATAL * their_error, their_error)} would rule that out."
+        )
+    return lines + [line for duel in duels.values() for line in duel]
 
 
-def goal_lines(contest: Contest, names: Sequence[str]) -> list[str]:
+def goal_lines(contest: Contest) -> list[str]:
     if contest.goal is None:
         return []
-    where = f"At the goal ({setting(names, contest.goal)})"
+    where = f"At the goal ({setting(contest.leader, contest.goal)})"
     ours = forecast(contest.leader, contest.goal[None])
     if not ours.defined[0]:
         return [f"{where} the leader is undefined."]
     error = 2 * float(np.sqrt(ours.variance[0]))
     values = np.array([rival.model.value(contest.goal[None])[0] for rival in contest.rivals])
     values = values[np.isfinite(values)]
-    spread = f", and its rivals {values.min():.4g} to {values.max():.4g}" if len(values) else ""
+    ends = " to ".join(dict.fromkeys(f"{end:.4g}" for end in np.sort(values)[[0, -1] if len(values) else []]))
+    spread = f", and its {'rivals' if len(values) > 1 else 'rival'} {ends}" if ends else ""
     return [f"{where} the leader gives {with_error(ours.value[0], error)}{spread}."]
 
 
@@ -100,7 +105,9 @@ def confirming_lines(standing: Standing) -> list[str]:
 def converged_lines(contest: Contest, standing: Standing, bench: Bench) -> list[str]:
     space = bench.space
     ranges = ", ".join(
-        f"{v.name} from {v.low:.6g} to {v.high:.6g}" for v in space.variables if v.controllable
+        f"{v.name} from {v.low:.6g} to {v.high:.6g}"
+        for v in space.variables
+        if v.controllable and not v.categorical
     )
     lines = [
         f"{name_of(contest.leader)} held in {standing.confirmations} confirmations in a row, and no rival "
@@ -156,7 +163,7 @@ def _wider_range(leader: Model, rival: Model, bench: Bench, candidates: Candidat
     base = candidates.x[candidates.even][: tuning.GRID_POINTS]
     for widening in (0.0, *WIDENINGS):
         for index, variable in enumerate(bench.space.variables):
-            if variable.controllable and not widening:
+            if variable.categorical or (variable.controllable and not widening):
                 continue
             for value in _widened(variable, widening):
                 x = base.copy()

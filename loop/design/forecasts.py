@@ -34,7 +34,7 @@ def forecast(model: Model, x: Floats, sigma: Floats | None = None) -> Forecast:
         value, factor = model.loadings(x)
         variance = np.einsum("nk,nk->n", factor, factor)
         # Relative noise follows the true value, which is not zero just because the prediction is.
-        noise = model.noise.std(np.hypot(value, np.sqrt(variance))) if sigma is None else sigma
+        noise = model.scatter(x, np.hypot(value, np.sqrt(variance))) if sigma is None else sigma
         defined = np.isfinite(value**2 + variance + noise**2)
         # At an exact zero it vanishes. That is a prediction like any other, but cannot be divided by.
         real = defined & (noise > LEAST_NOISE)

@@ -37,11 +37,11 @@ def fill_gaps(
     return np.resize(picks, count)
 
 
-def covered(candidates: Candidates) -> bool:
+def covered(candidates: Candidates, *, within_reach: bool = False) -> bool:
     """Whether the data leave no wider gap than a few random runs would. That scales with the variables."""
     even = candidates.positions[candidates.even]
     # A short list of settings must still be visited nearly everywhere.
     sampled = np.array_split(even, max(len(even) // tuning.COVERAGE_POINTS, 1))[:8]
     usual = np.median([KDTree(sample).query(even)[0].max() for sample in sampled])
-    widest = candidates.distance[candidates.even].max()
+    widest = candidates.distance[candidates.even & (candidates.offered | (not within_reach))].max(initial=0.0)
     return bool(widest <= max(tuning.COVERAGE_SLACK * usual, tuning.SAME_SETTING))

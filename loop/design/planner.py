@@ -13,15 +13,19 @@ from loop.design import explanations, tuning
 from loop.design.batches import Batch
 from loop.design.candidates import Bench, Candidates, find_candidates
 from loop.design.controls import controls_due, pick_controls, repeatable, worst_fitted
+from loop.design.gaps import fill_gaps
 from loop.design.health import Health, examine
+from loop.design.matching import region_of
 from loop.design.policy import Policy
-from loop.design.requests import PastRequest, Plan, runs_requested
+from loop.design.requests import Ask, NewSystem, PastRequest, Plan, runs_requested
 from loop.design.rivals import Contest, Rival, reach, reweighted, separable, size_up
 from loop.design.space import Mask, Space
 from loop.design.states import Purpose, State
 from loop.design.stopping import standing
+from loop.design.systems import next_system, with_systems
 from loop.design.wording import counted
 from loop.fitting.measurements import Floats, Measurements
+from loop.systems.model import SystemsModel
 
 if TYPE_CHECKING:
     from loop.discovery.result import Discovery
@@ -39,9 +43,11 @@ def plan(
     """The first state that applies, its reasons, and the request that is due.
 
     `discovery` is None while there are too few rows to fit. `history` is oldest first. With `pool`, a
-    table of settings that have not been ingested, the request picks among its rows.
+    table of settings that have not been ingested, the request picks among its rows. With systems, every
+    point ends with a system's number, which `space` does not list.
     Raises DesignError if no setting meets the limits.
     """
+    space = with_systems(space, data) if data.systems else space
     bench = Bench(space, data.x, [request.region for request in history if request.status == "infeasible"])
     # The candidates ignore the history, so that making a request cannot change the state.
     candidates = find_candidates(bench, pool, policy.batch, np.random.default_rng([policy.seed, len(data)]))
@@ -61,7 +67,17 @@ def plan(
         health = examine(data, discovery, bench, history, timed=pool is None)
         turn = _Turn(data, policy, history, bench, candidates, contest, health, batch, rng)
         state, purpose, lines = turn.decide()
-        lines += explanations.goal_lines(contest, space.names)
+        lines += explanations.goal_lines(contest)
+    settled = state in (State.CONFIRMING, State.UNDECIDABLE, State.CONVERGED)
+    nothing_known = data.systems is not None and not data.systems.labels
+    if (settled or nothing_known) and pool is None and (new := next_system(space, data, policy)):
+        state, purpose = (state, Purpose.START) if nothing_known else (State.CONFIRMING, Purpose.EXPLORE)
+        lines = [
+            f"A law in {', '.join(new.properties)} needs more systems. The runs are for a new one: "
+            f"{new.label}."
+        ]
+        if size:
+            return Plan(state, tuple(lines), _ask_of_new(new, purpose, data, space, contest, size, rng))
     if purpose is None:
         return Plan(state, tuple(lines), None)
     if not size:
@@ -73,6 +89,31 @@ def plan(
             "Infeasible regions cover almost all of the ranges, so runs may lie in the span measured so far."
         )
     return Plan(state, tuple(lines), batch.ask(purpose, contest))
+
+
+def _ask_of_new(
+    new: NewSystem,
+    purpose: Purpose,
+    data: Measurements,
+    space: Space,
+    contest: Contest | None,
+    size: int,
+    rng: np.random.Generator,
+) -> Ask:
+    """Runs spread over the settings that other systems allow, since this one has none yet."""
+    assert data.systems
+    bench = Bench(space, data.x, ())
+    candidates = find_candidates(bench, None, size, rng)
+    among = candidates.offered & (
+        ~candidates.extreme if (candidates.offered & ~candidates.extreme).any() else True
+    )
+    picks = fill_gaps(candidates.positions[among], np.full(among.sum(), np.inf), data.x[:0], size)
+    points = candidates.x[among][rng.permutation(picks)]
+    distance = float(bench.distance(points).max())
+    points[:, -1] = len(data.systems.labels)
+    models = [] if contest is None else [contest.leader, *(rival.model for rival in contest.rivals)]
+    frozen = tuple(model.extended(new.label) for model in models if isinstance(model, SystemsModel))
+    return Ask(purpose, points, region_of(points, space), distance, frozen, new_system=new)
 
 
 Decision = tuple[State, Purpose | None, list[str]]
@@ -123,7 +164,7 @@ class _Turn:
         return self._discriminate(rivals) if rivals else self._confirm()
 
     def _control(self) -> Decision:
-        lines = explanations.shift_lines(self.health, self.data)
+        lines = explanations.shift_lines(self.health, self.data, self.contest.leader)
         measured = [request.purpose for request in self.history if request.status == "fulfilled"]
         in_a_row = tuning.CONTROL_REQUESTS * math.ceil(tuning.CONFIRMATION_ROWS / self.policy.batch)
         if measured[-in_a_row:] == [Purpose.CONTROL] * in_a_row:
@@ -145,7 +186,7 @@ class _Turn:
         return State.SHIFT_SUSPECTED, Purpose.CONTROL, lines
 
     def _explore(self, rivals: list[Rival]) -> Decision:
-        lines = explanations.inadequacy_lines(self.health, self.data)
+        lines = explanations.inadequacy_lines(self.health, self.data, self.contest.leader)
         if self.batch.size:
             worst = self.batch.add_repeats(
                 worst_fitted(self.bench, self.data, self.health, self.batch.size // 5)
@@ -162,7 +203,7 @@ class _Turn:
             doubt = self.health.shift.doubted and self.health.replicates.dof > 0
             parts = self._fill(rivals, _DISCRIMINATING, within, in_doubt=doubt)
             lines += [why, _makeup(parts)]
-            lines += explanations.duel_lines(self.contest, rivals, self.batch.points, self.data.names)
+            lines += explanations.duel_lines(self.contest, rivals, self.batch.points)
         return State.DISCRIMINATING, Purpose.DISCRIMINATE, lines
 
     def _confirm(self) -> Decision:
@@ -184,7 +225,7 @@ class _Turn:
             aim = _PARTING if now.at_the_end else _CONFIRMING
             parts = self._fill(rivals, aim, self.candidates.offered, in_doubt=doubt)
             lines.append(_makeup(parts | {"where the leader breaks down": probes}))
-            lines += explanations.duel_lines(contest, rivals, self.batch.points, self.data.names)
+            lines += explanations.duel_lines(contest, rivals, self.batch.points)
         return now.state, Purpose.CONFIRM, lines + explanations.confirming_lines(now)
 
     def _within_reach(self, rivals: list[Rival]) -> tuple[Mask, str]:

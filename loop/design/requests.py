@@ -32,6 +32,12 @@ def runs_requested(history: Sequence[PastRequest]) -> int:
     return sum(len(each.points if each.status in ("open", "fulfilled") else each.rows) for each in history)
 
 
+@dataclass(frozen=True)
+class NewSystem:
+    label: str
+    properties: Mapping[str, float]
+
+
 @dataclass(frozen=True, eq=False)
 class Ask:
     purpose: Purpose
@@ -40,6 +46,7 @@ class Ask:
     distance: float  # of the furthest run from the data, as a share of the ranges
     models: tuple[Model, ...]  # to freeze, the leader first; empty before anything is fitted
     pool_rows: Indices | None = None  # each point's row in the pool
+    new_system: NewSystem | None = None  # if the runs are for a system to make, whose number follows the last
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,8 +50,10 @@ class Residuals:
 
 def find_replicates(data: Measurements, outliers: Indices, space: Space) -> Replicates:
     """An outlier is set aside if it stands alone, or a later repeat fits. Otherwise it is evidence."""
-    outliers = np.sort(outliers)[-MAX_OUTLIERS:]
-    rows = np.union1d(sample_rows(len(data), tuning.MAX_RESIDUALS), outliers)
+    system = space.variables[-1]
+    rows = np.flatnonzero(system.can_be_set_to(data.x[:, -1])) if system.categorical else np.arange(len(data))
+    outliers = np.intersect1d(outliers, rows)[-MAX_OUTLIERS:] if len(outliers) else outliers
+    rows = np.union1d(rows[sample_rows(len(rows), tuning.MAX_RESIDUALS)], outliers)
     shares = space.to_shares(data.x[rows])
     setting = _settings(shares * space.controllable)
     wild = np.isin(rows, outliers)
@@ -81,7 +83,7 @@ def residuals_of(model: Model, data: Measurements, replicates: Replicates) -> Re
         errors,
         expected.value / expected.noise,
         1 / expected.noise,
-        expected.factor / expected.noise[:, None],
+        expected.factor[:, expected.factor.any(axis=0)] / expected.noise[:, None],
         max(float(np.median(blur / expected.noise) ** 2), 1e-30),
         rows.groups,
         model.noise.between if rows.groups is not None else 0.0,

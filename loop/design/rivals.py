@@ -145,6 +145,10 @@ def _grid(bench: Bench, candidates: Candidates) -> Floats:
     unmeasured = np.full(len(ranges), np.inf)
     apart = fill_gaps(candidates.positions[ranges], unmeasured, candidates.positions[even], half)
     grid = candidates.x[np.resize(np.r_[even, ranges[apart]], tuning.GRID_POINTS)]
+    if (system := space.variables[-1]).categorical:
+        # Each system has values of its own, so a form has to be refitted on many points of a few.
+        assert system.values
+        grid[:, -1] = np.resize(system.values[:: -(-len(system.values) // tuning.GRID_SYSTEMS)], len(grid))
     return np.where(space.controllable, grid, space.draw(np.random.default_rng(0).random(grid.shape)))
 
 

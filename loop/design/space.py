@@ -32,13 +32,18 @@ class Variable:
     values: tuple[float, ...] | None = None
     cost: float = 1.0
     controllable: bool = True
+    categorical: bool = False  # its values number systems, of which none is nearer to another
 
     def to_share(self, x: Floats) -> Floats:
         """0 at `low` and 1 at `high`, on the variable's scale. A range of no width is all at 0."""
+        if self.categorical:
+            return x
         low, high = self._on_scale(np.array([self.low, self.high]))
         return (self._on_scale(x) - low) / (high - low) if high > low else np.zeros_like(x)
 
     def from_share(self, share: Floats) -> Floats:
+        if self.categorical:
+            return share
         low, high = self._on_scale(np.array([self.low, self.high]))
         scaled = low + share * (high - low)
         return np.exp(scaled) if self.log else scaled
@@ -98,6 +103,7 @@ class Space:
     variables: tuple[Variable, ...]
     constraints: tuple[Condition, ...] = ()
     max_step: float | None = None  # the furthest from the data, as a share of the ranges
+    properties: tuple[Variable, ...] = ()  # of systems, where a new system can be made with chosen values
 
     @property
     def names(self) -> tuple[str, ...]:

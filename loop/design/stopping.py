@@ -16,6 +16,7 @@ from loop.design.requests import PastRequest, runs_requested
 from loop.design.rivals import Contest, Rival, runs_to_part
 from loop.design.states import Purpose, State
 from loop.design.wording import counted, name_of, setting
+from loop.systems.model import SystemsModel
 
 if TYPE_CHECKING:
     from loop.fitting.model import Model
@@ -40,14 +41,15 @@ def standing(
     policy: Policy,
 ) -> Standing:
     """For a campaign in which no request can separate a rival."""
-    confirmations = _confirmations(history, contest.leader.key)
+    confirmations, held = _confirmations(history, contest.leader.key), _confirmations(history, None)
     close = tuple(rival for rival in contest.rivals if _keeps_in_doubt(rival, contest.leader))
     doubts = _doubts(contest, health)
-    if not covered(candidates):
+    if not covered(candidates) and covered(candidates, within_reach=True) and held >= tuning.PATIENCE:
+        doubts.append("Parts of the ranges lie further from any measurement than max_step lets a request go.")
+    elif not covered(candidates):
         doubts.append("Parts of the ranges are still far from any measurement.")
         return Standing(State.CONFIRMING, confirmations, close, tuple(doubts))
 
-    held = _confirmations(history, None)
     # A bench that never returns to a setting exactly has no replicates, and must be able to finish too.
     if not health.noise_known and held < tuning.PATIENCE:
         doubts.append("Too few settings have been repeated to tell noise from misfit.")
@@ -99,19 +101,33 @@ def _keeps_in_doubt(rival: Rival, leader: Model) -> bool:
     peer = model.hypothesis and not looser
     if model.score > leader.score + (tuning.CLOSE_NATS_OF_A_PEER if peer else tuning.CLOSE_NATS):
         return False
-    # A form that contains the leader imitates it perfectly, and is a threat only if its extra part pays.
+    # A form that contains the leader imitates it, and is a threat only if its extra part pays. If it
+    # contains it only as a limit, the imitation is imperfect, and a parameter is running off.
+    contains = rival.misfit <= (tuning.SAME_FORM_MISFIT if looser else tuning.RESPELLING_MISFIT)
+    contains |= looser and rival.imitates and not model.hypothesis and bool(_loose(model))
     pays = model.misfit_nats < leader.misfit_nats - tuning.BETTER_FIT_NATS
-    return pays or rival.misfit > (tuning.SAME_FORM_MISFIT if looser else tuning.RESPELLING_MISFIT)
+    return pays or not contains
+
+
+def _loose(model: Model) -> list[str]:
+    """Parameters that may as well be zero or infinite. One that varies between systems may average zero."""
+    varying = model.varying if isinstance(model, SystemsModel) else ()
+    return [p.name for p in model.parameters if not p.stderr < abs(p.value) / 2 and p.name not in varying]
 
 
 def _doubts(contest: Contest, health: Health) -> list[str]:
     doubts = []
     if contest.stray is not None:
-        where = setting(contest.leader.template.variables, contest.stray)
+        where = setting(contest.leader, contest.stray)
         doubts.append(f"The leader is undefined, or far beyond the data, at {where}.")
     if beyond := [rival for rival in contest.rivals if rival.separated.any()]:
         doubts.append(
             f"The rival {name_of(beyond[0].model)} differs only at settings that cannot be asked for."
+        )
+    leader = contest.leader
+    if not leader.hypothesis and (loose := _loose(leader)):
+        doubts.append(
+            f"In {leader.form}, the data do not pin down {loose[0]}: the law may be a limit of this form."
         )
     if len(health.wild_rows):
         doubts.append(

@@ -53,13 +53,20 @@ CLOSE_NATS = 3.0
 CLOSE_NATS_OF_A_PEER = 5.0  # a hypothesis with no more parameters: at 3, one in twenty would be the law
 SAME_FORM_MISFIT = 0.01  # below it, a form with more parameters is taken to contain the leader
 RESPELLING_MISFIT = 1e-4  # below it, any form is
-BETTER_FIT_NATS = 3.0  # a close form that contains the leader and fits this much better keeps it in doubt
+BETTER_FIT_NATS = 4.0  # a close form that contains the leader and fits this much better keeps it in doubt
 PATIENCE = 6  # confirmations in a row without convergence, before undecidable
 PATIENCE_IF_HOPELESS = 3  # the same, where parting any close form would take more than ...
 HOPELESS_BATCHES = 20
 COVERAGE_POINTS = 20  # the data may leave gaps as wide as this many random runs would ...
 COVERAGE_SLACK = 1.25  # ... times this
 POLE = 10.0  # spans of the target: a leader that strays this far within the ranges has a pole
+
+# Similar systems
+MAX_SYSTEMS = 23  # that one request chooses among, and whose residuals are examined
+GRID_SYSTEMS = 3  # in which a rival is refitted to the leader
+SYSTEMS_FOR_A_LAW = 6  # more than the properties that can be chosen
+PROPERTY_GAP = 0.15  # of a property's range: a wider gap to the nearest system asks for a new one
+PROPERTY_REACH = 0.3  # how far from the known systems `nearest` makes a new one
 
 # Work
 CANDIDATES = 1024  # of each kind

@@ -88,7 +88,7 @@ def _test(model: Model, rows: Measurements) -> tuple[Outcome, Floats]:
         return failed, np.where(usable, surprise, np.inf)
     p_value = chance_of(chi_square, len(rows), _noise_dof(model))
     with np.errstate(all="ignore"):
-        noise = model.noise.std(expected.value) if rows.sigma is None else rows.sigma
+        noise = model.scatter(rows.x, expected.value) if rows.sigma is None else rows.sigma
     sharp = np.mean(expected.variance <= tuning.SHARP_VARIANCE * noise**2) >= tuning.SHARP_SHARE
     passed = p_value > tuning.PASS_P
     return Outcome(model.key, name_of(model), chi_square, p_value, passed, bool(sharp)), surprise
@@ -170,6 +170,6 @@ def _typo_line(leader: Model, row: Measurements) -> str:
     error = 2 * math.sqrt(expected.variance[0] + expected.noise[0] ** 2)
     instead = f" (the leader expected {with_error(expected.value[0], error)})" if expected.defined[0] else ""
     return (
-        f"The reading {row.y[0]:.6g} at {setting(row.names, row.x[0])} is alone in being far from every "
+        f"The reading {row.y[0]:.6g} at {setting(leader, row.x[0])} is alone in being far from every "
         f"model{instead}. If it is a typo, retract it."
     )

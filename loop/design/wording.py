@@ -6,17 +6,29 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from loop.systems.model import SystemsModel
+
 if TYPE_CHECKING:
     from loop.fitting.measurements import Floats
     from loop.fitting.model import Model
 
 
 def name_of(model: Model) -> str:
-    return model.hypothesis or model.display
+    return f"'{model.hypothesis}'" if model.hypothesis else model.display
 
 
-def setting(names: Sequence[str], point: Floats) -> str:
+def setting_of(names: Sequence[str], point: Floats) -> str:
     return ", ".join(f"{name} = {value:.6g}" for name, value in zip(names, point, strict=True))
+
+
+def setting(model: Model, point: Floats) -> str:
+    """A point at which the model predicts."""
+    names = model.template.variables
+    text = setting_of(names, point[: len(names)])
+    if isinstance(model, SystemsModel):
+        known = 0 <= point[-1] < len(model.labels)
+        text += f" in system '{model.labels[int(point[-1])]}'" if known else " in a new system"
+    return text
 
 
 def rounded(value: float, error: float) -> str:

@@ -62,7 +62,7 @@ def test_a_campaign_discriminates_confirms_and_converges(strategy):
 def test_nearest_stays_near_and_strongest_does_not():
     near, far = (saturating_lab(policy=Policy(strategy=s)).plan() for s in ("nearest", "strongest"))
     assert 0.15 < near.ask.distance < 0.5 < 0.9 < far.ask.distance
-    assert any("would rule out the leader" in line for line in near.explanation)
+    assert any("the leader predicts" in line and "would rule it out" in line for line in near.explanation)
 
 
 def test_a_request_freezes_the_leader_first_and_repeats_a_setting():

@@ -46,7 +46,7 @@ def test_rows_of_a_group_err_together():
     old, new = (replace(line(rng, n), groups=np.arange(n) // 6) for n in (60, 12))
     old, new = (replace(rows, y=rows.y + rng.normal(0, 0.3, 10)[rows.groups]) for rows in (old, new))
     model = fit(old, "a + b*x", noise="constant").leader
-    between, value, jacobian = model.noise.between, model.value(new.x), model.jacobian(new.x)
+    between, (value, jacobian) = model.noise.between, model.template.linearise(model.values, new.x)
     shared = (1 - between) * np.eye(12) + between * (new.groups[:, None] == new.groups)
     covariance = model.noise.std(value) ** 2 * shared + jacobian @ model.covariance @ jacobian.T
     assert between > 0.5
