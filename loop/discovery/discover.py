@@ -12,6 +12,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from loop.discovery.knee import tempered
+from loop.discovery.property_laws import with_laws
 from loop.discovery.ranking import arrange, choose_leader, distinct
 from loop.discovery.result import Discovery
 from loop.discovery.searching import Search
@@ -23,8 +24,11 @@ from loop.fitting.fit import Fitter, set_aside
 from loop.fitting.measurements import Measurements
 from loop.fitting.model import Guess, Model
 from loop.search.workers import load_kernels, open_workers
+from loop.systems.fitter import SystemsFitter
+from loop.systems.model import SystemsModel
 
 Progress = Callable[[float, str], None]
+LAW_SECONDS, LAW_SIZE = 1.5, 6  # for the law of each varying parameter
 SWARMED = 4  # how many of the best finalists also get a particle swarm
 FINISHING = 0.1  # seconds of the cap that are kept for the finalists of a few rows
 
@@ -55,20 +59,28 @@ def _guess(hypothesis: Hypothesis, names: Sequence[str]) -> Guess:
         hypothesis.start.get(name, value) for name, value in zip(equation.parameters, usual, strict=True)
     ]
     return Guess(
-        equation, np.array(start, float), 0.0, hypothesis.name, bounds if hypothesis.bounds else None
+        equation,
+        np.array(start, float),
+        0.0,
+        hypothesis.name,
+        bounds if hypothesis.bounds else None,
+        tuple(hypothesis.shared),
     )
+
+
+def _resumed(guess: Guess, model: Model) -> Guess:
+    members = model.members if isinstance(model, SystemsModel) else None
+    return replace(guess, values=model.values, starts=members)
 
 
 def _fit_hypotheses(fitter: Fitter, settings: Settings, earlier: Sequence[Model]) -> list[Model]:
     models = []
     for hypothesis in settings.hypotheses:
-        guess = _guess(hypothesis, fitter.data.names)
+        guess = _guess(hypothesis, fitter.data.variables)
         if len(guess.values) >= len(fitter.data):
             continue
         fits = [fitter.explore(guess, settings.seed)]
-        fits += [
-            fitter.fit(replace(guess, values=old.values)) for old in earlier if old.template == guess.template
-        ]
+        fits += [fitter.fit(_resumed(guess, old)) for old in earlier if old.template == guess.template]
         if not any(fits):
             raise FitError(
                 f"The hypothesis '{hypothesis.name}' is undefined on some rows for every value tried. "
@@ -92,14 +104,20 @@ def discover(
     data: Measurements, settings: Settings, *, earlier: Sequence[Model] = (), progress: Progress | None = None
 ) -> Discovery:
     """`earlier` are the last iteration's models, its leader first. Ctrl-C keeps the best so far."""
-    if len(data) < (needed := rows_needed(data.names, settings)):
+    if len(data) < (needed := rows_needed(data.variables, settings)):
         raise FitError(f"Fitting needs at least {needed} measurements, but there are {len(data)}.")
+    if settings.criterion == "L" and not data.systems:
+        raise FitError("The criterion L ranks forms for similar systems, and there are none. Choose another.")
     report = progress or (lambda share, text: None)
     report(0.0, "Loading the evaluator (the first run compiles it)")
     load_kernels()
+    if data.systems:
+        Equation.parse("x", ["x"]).linearise_each(np.empty((1, 0)), np.ones((1, 1)), np.zeros(1, np.intp))
     # The matrices are small, and BLAS's spinning threads would take the cores from the islands.
     with _thread_pools().limit(limits=1):
-        return _discover(data, settings, [m for m in earlier if m.template.variables == data.names], report)
+        return _discover(
+            data, settings, [m for m in earlier if m.template.variables == data.variables], report
+        )
 
 
 _thread_pools = cache(ThreadpoolController)
@@ -110,12 +128,14 @@ def _discover(
 ) -> Discovery:
     began = time.perf_counter()
     last_leader = earlier[0].key if earlier else None
-    fitter = whole = Fitter(data, settings.noise, settings.criterion)
+    fitter = whole = (SystemsFitter if data.systems else Fitter)(data, settings.noise, settings.criterion)
     models = _fit_hypotheses(fitter, settings, earlier)
     fits, interrupted, suspected, standards = 0, False, [], []
     if settings.enabled:
         search = Search(data, settings, [*models, *earlier])
-        finishing = min(FINISHING * (1 + len(fitter.sample) / 500), 0.2 * settings.seconds)
+        finishing = min(
+            FINISHING * (1 + len(fitter.sample) / 500) * (8 if data.systems else 1), 0.2 * settings.seconds
+        )
         interrupted = _search(
             search, settings, settings.seconds - finishing - (time.perf_counter() - began), report
         )
@@ -125,7 +145,10 @@ def _discover(
             fitter = whole.without(suspected)
             models = _fit_hypotheses(fitter, settings, models)
         carried = [model for model in earlier[:1] if not model.hypothesis and search.admits(model)]
-        guesses = {guess.template: guess for guess in [*carried, *standards, *reversed(search.finalists())]}
+        finalists = search.finalists()
+        for best in finalists[:1]:
+            fitter.adopt_noise(best, search.bend)
+        guesses = {guess.template: guess for guess in [*carried, *standards, *finalists]}
         models += filter(None, (fitter.fit(guess, search.bend) for guess in guesses.values()))
     if not models:
         raise FitError("No equation could be fitted. Check the measurements for values near 1e±300.")
@@ -143,8 +166,18 @@ def _discover(
         models = tempered(fitter, models, {guess.template.text for guess in standards})
     if outliers:
         models = [replace(m, rss=float(((data.y - m.value(data.x)) ** 2).sum())) for m in models]
+    leader = choose_leader(models, last_leader, strict=strict)
+    if data.systems and isinstance(leader, SystemsModel):
+        short = Settings(
+            seconds=min(LAW_SECONDS, settings.seconds),
+            seed=settings.seed,
+            max_size=LAW_SIZE,
+            workers=settings.workers,
+        )
+        place = models.index(leader)
+        leader = models[place] = with_laws(leader, data.systems, lambda rows: discover(rows, short).leader)
     return replace(
-        arrange(models, choose_leader(models, last_leader, strict=strict)),
+        arrange(models, leader),
         outliers=tuple(outliers),
         fits=fits,
         seconds=time.perf_counter() - began,

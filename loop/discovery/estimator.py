@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -19,8 +21,9 @@ from loop.discovery.discover import discover
 from loop.discovery.settings import Hypothesis, Settings
 from loop.equations.spelling import require
 from loop.errors import FitError
-from loop.fitting.measurements import Floats, Measurements
+from loop.fitting.measurements import Floats, Indices, Measurements, Systems, label_of
 from loop.fitting.model import Prediction
+from loop.systems.model import SystemsModel
 
 if TYPE_CHECKING:
     import sympy
@@ -37,9 +40,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     functions : those that forms may call.
     blocks : pieces that the search should favour, such as "exp(-e / T)".
     max_size : the most uses of a variable plus calls of a function.
-    hypotheses : equations that compete too: texts, or dicts with name, equation, start and bounds.
+    hypotheses : equations that compete too: texts, or dicts with name, equation, start, bounds and shared.
     search : False fits the hypotheses alone.
-    criterion : "description_length", "aic", "bic" or "tic".
+    criterion : "description_length", "aic", "bic", "tic", or with groups "L".
     noise : "auto", "constant", "relative" or "lognormal".
     scheduler : the address of a Dask scheduler to search on.
 
@@ -119,47 +122,95 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         X: ArrayLike,
         y: ArrayLike,
         sigma: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        properties: Mapping[str, ArrayLike] | None = None,
         error_groups: ArrayLike | None = None,
     ) -> SymbolicRegressor:
-        """`sigma` gives standard deviations. Rows with the same label in `error_groups` err together."""
+        """Each further argument has a value for every row.
+
+        sigma : standard deviations.
+        groups : labels of similar systems, which share the form but not its constants.
+        properties : what is known of those systems, as a DataFrame or a dict of columns.
+        error_groups : labels of rows that err together, such as a day or a batch.
+        """
         settings = self._settings()
         x, target = validate_data(self, X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
-        names = tuple(map(str, getattr(self, "feature_names_in_", [f"x{i}" for i in range(x.shape[1])])))
-        if sigma is not None:
-            sigma = _per_row(np.asarray(sigma, float), len(x), "sigma")
-            if not (np.isfinite(sigma) & (sigma > 0)).all():
-                raise FitError("Every sigma must be finite and above zero.")
-        groups = None
+        data = self._rows(x, target, sigma)
         if error_groups is not None:
-            groups = np.unique(
-                _per_row(error_groups, len(x), "error_groups").astype(str), return_inverse=True
-            )[1]
-        data = Measurements(names, np.array(x, order="C"), np.array(target, float), sigma, groups)
+            data = replace(data, groups=_numbered(error_groups, len(x), "error_groups")[1])
+        if groups is not None:
+            labels, numbers = _numbered(groups, len(x), "groups")
+            columns = {} if properties is None else dict(properties)
+            known = {str(name): _per_row(np.asarray(c, float), len(x), name) for name, c in columns.items()}
+            data = data.of_systems("system", Systems.of(labels, numbers, known), numbers)
+        elif properties is not None:
+            raise FitError("properties describe similar systems. Give each row's system in groups too.")
         self.discovery_ = found = discover(data, settings)
         self.model_, self.rivals_, self.front_ = found.leader, list(found.rivals), list(found.front)
         self.outliers_ = np.array(found.outliers, int)
         return self
 
-    def _points(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=np.float64)
+    def _rows(self, x: Floats, y: ArrayLike, sigma: ArrayLike | None) -> Measurements:
+        names = tuple(map(str, getattr(self, "feature_names_in_", [f"x{i}" for i in range(x.shape[1])])))
+        if sigma is not None:
+            sigma = _per_row(np.asarray(sigma, float), len(x), "sigma")
+            if not (np.isfinite(sigma) & (sigma > 0)).all():
+                raise FitError("Every sigma must be finite and above zero.")
+        return Measurements(names, np.array(x, order="C"), np.array(y, float), sigma)
 
-    def predict(self, X: ArrayLike) -> Floats:
-        x = self._points(X)
+    def _points(self, X: ArrayLike, groups: ArrayLike | None) -> Floats:
+        check_is_fitted(self)
+        x = validate_data(self, X, reset=False, dtype=np.float64)
+        if isinstance(self.model_, SystemsModel) != (groups is not None):
+            raise FitError("Give groups to both fit and predict, or to neither.")
+        if not isinstance(self.model_, SystemsModel):
+            return x
+        labels, numbers = _numbered(groups, len(x), "groups")
+        return np.column_stack([x, np.array([self.model_.number(label) for label in labels])[numbers]])
+
+    def predict(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:
+        x = self._points(X, groups)
         return self.model_.value(x)
 
-    def predict_interval(self, X: ArrayLike) -> Prediction:
+    def predict_interval(self, X: ArrayLike, groups: ArrayLike | None = None) -> Prediction:
         """The value with its 95% interval, and the 95% interval of a new measurement."""
-        x = self._points(X)
+        x = self._points(X, groups)
         return self.model_.predict(x)
 
-    def sympy(self) -> sympy.Expr:
+    def forecast(
+        self,
+        X: ArrayLike,
+        given: tuple[ArrayLike, ArrayLike] | None = None,
+        sigma: ArrayLike | None = None,
+        properties: Mapping[str, float] | None = None,
+    ) -> Prediction:
+        """Intervals for a system that was not fitted, from its first rows (X, y), its properties, or both."""
         check_is_fitted(self)
-        return self.model_.sympy()
+        if not isinstance(self.model_, SystemsModel):
+            raise FitError("A forecast is for one of several similar systems. Fit with groups first.")
+        x, rows = validate_data(self, X, reset=False, dtype=np.float64), None
+        if given is not None:
+            first, target = validate_data(self, *given, reset=False, y_numeric=True, dtype=np.float64)
+            rows = self._rows(first, target, sigma)
+        number = np.full(len(x), len(self.model_.labels))
+        return self.model_.extended("new", properties, rows).predict(np.column_stack([x, number]))
+
+    def sympy(self, system: object = None) -> sympy.Expr:
+        """With groups: one system's equation, or else the form with its varying parameters by name."""
+        check_is_fitted(self)
+        return self.model_.sympy(system)
 
 
-def _per_row(values: ArrayLike, n_rows: int, name: str) -> Any:
+def _per_row(values: Any, n_rows: int, name: str) -> Any:
     column = np.full(n_rows, values) if np.ndim(values) == 0 else column_or_1d(values)
     if len(column) != n_rows:
         raise FitError(f"{name} has {len(column)} values, but there are {n_rows} rows.")
     return column
+
+
+def _numbered(labels: Any, n_rows: int, name: str) -> tuple[tuple[str, ...], Indices]:
+    """The labels in order of first appearance, and each row's place among them."""
+    numbers, distinct = pd.factorize(_per_row(labels, n_rows, name))
+    if (numbers < 0).any():
+        raise FitError(f"{name} has no label in row {int(numbers.argmin())}.")
+    return tuple(map(label_of, distinct)), numbers

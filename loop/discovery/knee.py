@@ -84,14 +84,14 @@ def tempered(fitter: Fitter, ranked: Sequence[Model], standard: Collection[str])
 
     models = sorted(map(rescored, ranked), key=lambda model: model.score)
     folds = _folds(data, best.value(data.x))
-    losses = [_held_out_loss(fitter, model, data, folds) for model in models[:TESTED]]
+    # Systems are held out of nothing: each has values of its own.
+    losses = (
+        [0.0] if data.systems else [_held_out_loss(fitter, model, data, folds) for model in models[:TESTED]]
+    )
     losses += [max(losses)] * (len(models) - len(losses))
     models = list(map(rescored, models, losses))
     widen = 1.0 if data.groups is not None else math.sqrt(overlap)  # groups have widened the errors already
     return sorted(
-        (
-            m if m.hypothesis else replace(m, root=m.root * widen, noise=replace(m.noise, overlap=overlap))
-            for m in models
-        ),
+        (m if m.hypothesis else m.widened(overlap, widen) for m in models),
         key=lambda model: model.score,
     )

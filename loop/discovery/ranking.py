@@ -20,7 +20,8 @@ def _probes(data: Measurements) -> Floats:
     rng = np.random.default_rng(0)
     low, high = data.x.min(axis=0), data.x.max(axis=0)
     inside = data.x[rng.integers(len(data), size=24)]
-    return np.vstack([inside, inside + (high - low) * rng.uniform(0, 2, inside.shape)])
+    reach = (high - low) * (np.arange(len(low)) < len(data.variables))  # systems stay what they are
+    return np.vstack([inside, inside + reach * rng.uniform(0, 2, inside.shape)])
 
 
 def distinct(models: Sequence[Model], data: Measurements, last_leader: str | None) -> list[Model]:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
 from loop.discovery.settings import Settings
+from loop.equations.conversion import unpack
 from loop.equations.equation import Equation
 from loop.equations.form import Sum
-from loop.fitting.measurements import Measurements
+from loop.fitting.measurements import Indices, Measurements
 from loop.fitting.model import Guess
 from loop.fitting.noise import bends_for, rounding_of
 from loop.fitting.patterns import nearest_rows
@@ -19,28 +22,46 @@ from loop.fitting.sampling import sample_rows
 from loop.search.columns import Columns, typical
 from loop.search.evolution import Evolution
 from loop.search.pieces import Vocabulary
-from loop.search.problem import Problem
+from loop.search.problem import Candidate, Problem
 from loop.search.readable import readable
 from loop.search.rewrites import has_repeats, shortest
 from loop.search.seeds import standard_forms
+from loop.search.systems_problem import SystemsProblem
 from loop.search.ties import tied
 
-SEARCH_ROWS = 1000
+SEARCH_ROWS, SEARCH_SYSTEMS = 1000, 12
+FEWEST_ROWS, ENOUGH_ROWS = 6, 30  # in a system
 FINALISTS, FINAL_NATS = 36, 14.0
 POLISHED = 16  # of those, how many are checked for shorter spellings and ties
 
 
+def _rows_seen(data: Measurements, rng: np.random.Generator) -> list[Indices]:
+    """For each system that the search sees, its rows. Those with most rows are seen, the clearest first."""
+    systems = sorted(filter(len, data.by_system()), key=lambda rows: -min(len(rows), ENOUGH_ROWS))
+    if len(systems) > SEARCH_SYSTEMS:
+        full = max(SEARCH_SYSTEMS, sum(len(rows) >= ENOUGH_ROWS for rows in systems))
+        systems = [systems[index] for index in rng.choice(full, SEARCH_SYSTEMS, replace=False)]
+    longest = max(map(len, systems))
+    systems = [rows for rows in systems if len(rows) >= min(longest, FEWEST_ROWS)]
+    systems.sort(key=lambda rows: -min(len(rows), ENOUGH_ROWS) * float(np.ptp(data.y[rows])))
+    count = max(SEARCH_ROWS // len(systems), 120)
+    return [rows[sample_rows(data.settings[rows], count, rng)] for rows in systems]
+
+
 class Search:
     def __init__(self, data: Measurements, settings: Settings, guesses: Sequence[Guess]) -> None:
-        self.rows = sample_rows(data.x, SEARCH_ROWS, np.random.default_rng(settings.seed))
+        systems = _rows_seen(data, np.random.default_rng(settings.seed))
+        self.rows = np.concatenate(systems)
         self.data = seen = data.take(self.rows)
-        self.columns, self.unit = Columns(data.names, data.x), typical(seen.y)
+        self.columns, self.unit = Columns(data.variables, data.settings), typical(seen.y)
         y, sigma = seen.y / self.unit, None if seen.sigma is None else seen.sigma / self.unit
-        problem = Problem(
+        ends = tuple(accumulate(map(len, systems)))
+        kind = partial(SystemsProblem, ends=ends) if len(systems) > 1 else Problem
+        problem = kind(
             self.columns.table(seen.x),
             y,
             sigma,
-            len(data.names),
+            len(data.variables),
             self.columns.far,
             rounding_of(data.y) / self.unit,
             nearest_rows(seen.x),
@@ -64,7 +85,7 @@ class Search:
 
     def _block(self, text: str) -> list[Sum]:
         """A block's own constants have no start, so they get the size that the scaled columns call for."""
-        equation = Equation.parse(text, self.data.names)
+        equation = Equation.parse(text, self.data.variables)
         forms = self.columns.forms(equation, np.full(len(equation.parameters), 0.9), 1.0, as_scaled=True)
         return forms[:1]
 
@@ -82,26 +103,31 @@ class Search:
         return self.rows[list(self.evolution.problem.ignored)].tolist()
 
     def finalists(self) -> list[Guess]:
-        archive, problem, vocabulary = (
-            self.evolution.archive,
-            self.evolution.problem,
-            self.evolution.vocabulary,
-        )
+        """The search's best comes first."""
+        archive, problem = self.evolution.archive, self.evolution.problem
         ranked = archive.ranked()
-        close = [
-            candidate for candidate in ranked[:FINALISTS] if candidate.score < ranked[0].score + FINAL_NATS
-        ]
+        if isinstance(problem, SystemsProblem):
+            # Sharing a parameter can save many nats, which the search does not count.
+            close, polished = ranked[: FINALISTS // 2], POLISHED // 4
+        else:
+            close, polished = (
+                [c for c in ranked[:FINALISTS] if c.score < ranked[0].score + FINAL_NATS],
+                POLISHED,
+            )
         front = [candidate for candidate in archive.front() if candidate.size <= ranked[0].size + 2]
         unscaled = problem.viewed(x=self.columns.table(self.data.x, scaled=False))
-        forms: dict[bytes, Sum] = {}
+        finalists = []
         for candidate in dict.fromkeys([*close, *front]):
             with suppress(ArithmeticError):
-                forms.setdefault((form := self.columns.unscaled(candidate.form)).code, form)
-                if candidate in close[:POLISHED]:
-                    form = self.columns.unscaled(_simplest(problem, candidate.form))
-                    for variant in (form, tied(unscaled, form)):
-                        forms.setdefault(variant.code, variant)
-        return list(map(self._guess, filter(vocabulary.allows, forms.values())))
+                finalists.append(self._unscaled(candidate))
+                if candidate in close[:polished]:
+                    finalists.append(forms := self._unscaled(_simplest(problem, candidate)))
+                    if shorter := tied(unscaled, forms[0]):
+                        finalists.append(_members(shorter))
+        distinct = {forms[0].code: forms for forms in finalists}
+        return [
+            self._guess(forms) for forms in distinct.values() if self.evolution.vocabulary.allows(forms[0])
+        ]
 
     def standards(self) -> list[Guess]:
         """The forms that were not searched for, with every parameter left free."""
@@ -110,19 +136,32 @@ class Search:
         for form in filter(vocabulary.allows, standard_forms(vocabulary, problem.n_variables)):
             with suppress(ArithmeticError):
                 if fitted := problem.fit(form):
-                    guesses.append(self._guess(self.columns.unscaled(fitted.form)))
+                    guesses.append(self._guess(self._unscaled(fitted)))
         return guesses
 
-    def _guess(self, unscaled: Sum) -> Guess:
-        problem, plainer = self.evolution.problem, readable(unscaled)
-        cost = problem.cost(unscaled)
-        form = plainer if self.evolution.vocabulary.allows(plainer) else unscaled
-        return Guess(*self.columns.equation(form, self.unit), cost)
+    def _unscaled(self, candidate: Candidate) -> list[Sum]:
+        return list(map(self.columns.unscaled, _members(candidate)))
+
+    def _guess(self, forms: list[Sum]) -> Guess:
+        """From a form in the user's units, as fitted to each system that the search saw."""
+        cost, plainer = self.evolution.problem.cost(forms[0]), list(map(readable, forms))
+        if self.evolution.vocabulary.allows(plainer[0]) and len({form.code for form in plainer}) == 1:
+            forms = plainer
+        (template, values), *others = (self.columns.equation(form, self.unit) for form in forms)
+        starts = np.array([values, *(theirs for equation, theirs in others if equation == template)])
+        return Guess(template, values, cost, starts=starts)
 
 
-def _simplest(problem: Problem, form: Sum) -> Sum:
-    """The form without the constants that it can spare, in its shortest spelling."""
-    fitted = problem.fit(form)
-    if fitted and (snapped := problem.snapped(fitted)) and (simpler := problem.fit(snapped)):
-        form = min(simpler, fitted).form
-    return shortest(form) if has_repeats(form) else form
+def _members(candidate: Candidate) -> list[Sum]:
+    return [unpack(candidate.code, values) for values in candidate.members.tolist()]
+
+
+def _simplest(problem: Problem, candidate: Candidate) -> Candidate:
+    """The candidate without the constants that it can spare, in its shortest spelling."""
+    fitted = problem.refit(candidate)
+    if fitted and (snapped := problem.snapped(fitted)) and (simpler := problem.fit(snapped, fitted)):
+        candidate = min(simpler, candidate)
+    form = candidate.form
+    if has_repeats(form) and (short := shortest(form)) is not form:
+        return problem.fit(short, candidate) or candidate
+    return candidate

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from loop.equations.spelling import require
 
 FUNCTIONS = ("exp", "log", "sin", "logistic", "tanh", "asin", "atan", "abs")
-DEFAULT_FUNCTIONS = ("exp", "log", "sin", "logistic", "tanh", "asin")
-CRITERIA = ("description_length", "aic", "bic", "tic")
+DEFAULT_FUNCTIONS = ("exp", "log", "sin", "logistic", "tanh", "asin", "abs")
+CRITERIA = ("description_length", "aic", "bic", "tic", "L")
 NOISES = ("auto", "constant", "relative", "lognormal")
 DEFAULT_MAX_SIZE = 24
 
@@ -22,10 +22,11 @@ class Hypothesis:
     equation: str
     start: Mapping[str, float] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    shared: Sequence[str] = ()  # with systems: parameters that are the same in all
 
     def check(self, parameters: Collection[str]) -> None:
         """Raises ValueError unless the starts and bounds suit the equation's parameters."""
-        for name in (*self.start, *self.bounds):
+        for name in (*self.start, *self.bounds, *self.shared):
             require(name, parameters, f'a parameter of "{self.equation}"')
         for name, start in self.start.items():
             low, high = self.bounds.get(name, (start, start))

@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from loop.equations import program
-from loop.equations.evaluator import Floats, evaluate
+from loop.equations.evaluator import Floats, evaluate, evaluate_each
 from loop.equations.parser import Expression, parse_equation
 from loop.equations.printing import write
 
@@ -77,6 +77,14 @@ class Equation:
     def linearise(self, values: ArrayLike, x: ArrayLike) -> tuple[Floats, Floats]:
         """The value (n_rows,) and its Jacobian (n_rows, n_parameters)."""
         return self._evaluate(values, x, len(self.parameters))[:2]
+
+    def linearise_each(self, values: Floats, x: Floats, which: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """The same where each row of x has its own row of `values`; quickest if `which` is sorted."""
+        out, jacobian = np.empty(len(x)), np.empty((len(x), len(self.parameters)))
+        x, which = np.require(x, float, ["C", "W"]), np.require(which, np.intp, ["C", "W"])
+        evaluate_each(self.code, self.operands(values), x, which, out, jacobian)
+        out[np.isinf(out)] = math.nan
+        return out, jacobian
 
     def contortion(self, values: ArrayLike, x: ArrayLike) -> float:
         return self._evaluate(values, x, 0)[2]

@@ -270,3 +270,13 @@ def evaluate(code: bytes, values: Floats, x: Floats, out: Floats, jacobian: Floa
             for j in range(k):
                 jacobian[first + r, j] = slopes[j, r]
     return nats
+
+
+@entry
+def evaluate_each(code: bytes, values: Floats, x: Floats, which: Tape, out: Floats, jacobian: Floats) -> None:
+    """As evaluate, where row r has the values[which[r]]."""
+    start = 0
+    for end in range(1, len(x) + 1):
+        if end == len(x) or which[end] != which[start]:
+            evaluate(code, values[which[start]], x[start:end], out[start:end], jacobian[start:end])
+            start = end

@@ -52,19 +52,29 @@ class Fitter:
         self.rounding = noises.rounding_of(y)
         self.bends = noises.bends_for(y, 10)
         self.log_bend = float(self.bends[-1]) * 1e-7
+        self._shape: _Fit | None = None
 
     def without(self, rows: list[int]) -> Fitter:
-        return Fitter(
-            self.data.take(np.delete(np.arange(len(self.data)), rows)), self.setting, self.criterion
-        )
+        kept = self.data.take(np.delete(np.arange(len(self.data)), rows))
+        return type(self)(kept, self.setting, self.criterion)
 
     def fit(self, guess: Guess, bend: float | None = None) -> Model | None:
         """None if the equation is undefined on the rows. `bend` is a first guess at the noise."""
-        if bend is None:
-            bend = self.bend_of(guess.noise) if isinstance(guess, Model) else math.inf
         with np.errstate(all="ignore"):
-            fit = self._learn(guess, bend)
+            fit = self._learn(guess, self._first_bend(guess, bend))
             return None if fit is None else self._model(guess, fit)
+
+    def adopt_noise(self, guess: Guess, bend: float) -> None:
+        """Fit all later equations under this one's shape of noise, so that scores differ by form alone."""
+        with np.errstate(all="ignore"):
+            self._shape = self._learn(guess, self._first_bend(guess, bend))
+
+    def _first_bend(self, guess: Guess, bend: float | None) -> float:
+        if self.setting in ("constant", "given"):
+            return math.inf
+        if self.setting != "auto":
+            return self.log_bend if self.one_sign else self.bends[-1]
+        return bend or (self.bend_of(guess.noise) if isinstance(guess, Model) else math.inf)
 
     def bend_of(self, noise: Noise) -> float:
         if self.setting == "given" or noise.kind == "constant" or not noise.relative:
@@ -119,14 +129,6 @@ class Fitter:
     def _learn(self, guess: Guess, bend: float) -> _Fit | None:
         """Alternate between the values and the noise. Weights come from predictions, never from readings."""
         data, setting = self.sample, self.setting
-        if setting != "auto":
-            bend = (
-                math.inf
-                if setting in ("constant", "given")
-                else self.log_bend
-                if self.one_sign
-                else self.bends[-1]
-            )
         values = self._minimise(guess, guess.values, self.weights(data, bend), bend)
         if values is None:
             return None
@@ -168,12 +170,15 @@ class Fitter:
             # Next to a zero crossing, the curve's own error outweighs purely relative noise.
             nats[: -1 if self.one_sign else 1] = math.inf
             kinds = ["relative"] * len(kinds)
-        best = int(nats.argmin())
+        best = int(np.argmax(bends <= self._shape.bend) if self._shape else nats.argmin())
+        best = -1 if self._shape and self._shape.kind == "lognormal" else best
         doubt = noises.averaged(nats, constants, bends) if self.sample is self.data else None
         return _Fit(values, kinds[best], float(bends[best]), doubt)
 
     def _or_lognormal(self, guess: Guess, fit: _Fit) -> _Fit:
         """Log-normal where the likelihood says so. The larger the scatter, the less evidence that takes."""
+        if self._shape and self._shape.kind != "lognormal":
+            return fit
         data = self.sample
         prediction = guess.template.value(fit.values, data.x)
         scatter = float(np.std(np.log(data.y / prediction)))
@@ -182,7 +187,7 @@ class Fitter:
         other = _Fit(values, "lognormal", self.log_bend, fit.doubt)
         nats = [self._misfit(data, f, guess.template.value(f.values, data.x))[0] for f in (fit, other)]
         prior = min(20 * (scatter - 0.15), 3.0) + noises.CHARGE[fit.kind] - noises.CHARGE[other.kind]
-        return other if nats[1] - prior < nats[0] else fit
+        return other if self._shape or nats[1] - prior < nats[0] else fit
 
     def _residuals(self, data: Measurements, fit: _Fit, prediction: Floats) -> tuple[Floats, Floats]:
         """Residuals of one common variance, and how much each changes with its prediction."""

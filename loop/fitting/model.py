@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import stdtrit
 
 from loop.equations.equation import Equation
 from loop.equations.printing import rounded, write
+from loop.errors import FitError
 from loop.fitting.covariance import effective_dof
 from loop.fitting.measurements import Floats, Measurements
 from loop.fitting.noise import Noise
@@ -52,6 +53,8 @@ class Guess:
     cost: float = 0.0  # nats for the form, without its parameters
     hypothesis: str | None = None
     bounds: Floats | None = None  # (2, n_parameters)
+    shared: tuple[str, ...] = ()  # with systems: parameters that are known to be the same in all
+    starts: Floats | None = None  # and (n_starts, n_parameters), values that suited some of them
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,9 +98,11 @@ class Model(Guess):
     def _written(self, numbers: list[str]) -> str:
         return write(self.template.expression, self.template.variables, numbers)
 
-    def sympy(self) -> sympy.Expr:
+    def sympy(self, system: object = None) -> sympy.Expr:
         from loop.equations.symbolic import to_sympy
 
+        if system is not None:
+            raise FitError(f"There is no system '{system}': the rows were not fitted as similar systems.")
         return to_sympy(self.template, dict(zip(self.template.parameters, self.values.tolist(), strict=True)))
 
     def __repr__(self) -> str:
@@ -109,15 +114,15 @@ class Model(Guess):
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        errors = np.where(self.root_is_singular, math.inf, self._errors)
-        lows, highs = (self.values + sign * _quantile(self.dof) * errors for sign in (-1, 1))
+        errors = np.where(self._singular, math.inf, self._errors)
+        lows, highs = (self.values + sign * quantile(self.dof) * errors for sign in (-1, 1))
         if self.bounds is not None:
             lows, highs = np.maximum(lows, self.bounds[0]), np.minimum(highs, self.bounds[1])
         columns = (self.values.tolist(), errors.tolist(), lows.tolist(), highs.tolist(), self.determined)
         return tuple(map(Parameter, self.template.parameters, *columns))
 
     @property
-    def root_is_singular(self) -> Floats:
+    def _singular(self) -> Floats:
         return ~np.array(self.determined, bool) & (self._errors > 1e3 * np.abs(self.values))
 
     @property
@@ -127,8 +132,12 @@ class Model(Guess):
     def value(self, x: Floats) -> Floats:
         return self.template.value(self.values, x)
 
-    def jacobian(self, x: Floats) -> Floats:
-        return self.template.linearise(self.values, x)[1]
+    def scatter(self, x: Floats, value: Floats) -> Floats:
+        """The standard deviation of one measurement at x, where its true value is `value`."""
+        return self.noise.std(value)
+
+    def widened(self, overlap: float, by: float) -> Self:
+        return replace(self, root=self.root * by, noise=replace(self.noise, overlap=overlap))
 
     def loadings(self, x: Floats) -> tuple[Floats, Floats]:
         """The value at x, and L (n_points, n_parameters) such that its covariance is L @ L.T."""
@@ -136,15 +145,20 @@ class Model(Guess):
         with np.errstate(all="ignore"):
             return value, jacobian @ self.root
 
-    def predict(self, x: Floats) -> Prediction:
+    def uncertainty(self, x: Floats) -> tuple[Floats, Floats]:
+        """The value at x, and its standard error."""
         value, loadings = self.loadings(x)
+        return value, np.hypot.reduce(loadings, axis=1, initial=0.0)
+
+    def predict(self, x: Floats) -> Prediction:
         with np.errstate(all="ignore"):
-            curve, noise = np.hypot.reduce(loadings, axis=1, initial=0.0), self.noise.std(value)
+            value, curve = self.uncertainty(x)
+            noise = self.scatter(x, value)
             new, dof = np.hypot(curve, noise), np.asarray(self.dof)
             if (within_dof := self.n_rows - len(self.values)) > self.dof:  # rows err in groups
                 within = (1 - self.noise.between) * (noise / new) ** 2
                 dof = effective_dof([1 - within, within], [self.dof, within_dof])
-            halves = [_quantile(self.dof) * curve, _quantile(dof) * new]
+            halves = [quantile(self.dof) * curve, quantile(dof) * new]
             if self.noise.kind == "lognormal":
                 ends = [
                     value * np.exp(sign * half / np.abs(value) * np.sign(value))
@@ -159,7 +173,7 @@ class Model(Guess):
         """Residuals over their noise; huge where the model is undefined."""
         prediction = self.value(data.x)
         with np.errstate(all="ignore"):
-            std = self.noise.std(prediction) if data.sigma is None else data.sigma
+            std = self.scatter(data.x, prediction) if data.sigma is None else data.sigma
             return np.nan_to_num(self.noise.residual(data.y, prediction) / std, nan=1e6).clip(-1e6, 1e6)
 
     def imitate(self, x: Floats, values: Floats, std: Floats) -> float:
@@ -171,36 +185,38 @@ class Model(Guess):
 
     def to_json(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
-        return _plain(stored | {"template": self.template.to_json(), "noise": asdict(self.noise)})
+        del stored["starts"]
+        return plain(stored | {"template": self.template.to_json(), "noise": asdict(self.noise)})
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Model:
+    def from_json(cls, stored: dict[str, Any], **more: Any) -> Self:
         k = len(stored["values"])
-        restored = {name: float(stored[name]) for name in ("cost", "dof", "rss", "misfit_nats", "score")}
+        more |= {name: float(stored[name]) for name in ("cost", "dof", "rss", "misfit_nats", "score")}
         return cls(
             template=Equation.from_json(stored["template"]),
             values=np.array(stored["values"], float),
             hypothesis=stored["hypothesis"],
             bounds=None if stored["bounds"] is None else np.array(stored["bounds"], float),
+            shared=tuple(stored["shared"]),
             root=np.array(stored["root"], float).reshape(k, k),
             determined=tuple(stored["determined"]),
             noise=Noise(**stored["noise"]),
             n_rows=stored["n_rows"],
             criteria={name: float(value) for name, value in stored["criteria"].items()},
-            **restored,
+            **more,
         )
 
 
-def _quantile(dof: float | Floats) -> Floats:
+def quantile(dof: float | Floats) -> Floats:
     return stdtrit(np.minimum(dof, 1e9), 0.5 + LEVEL / 2)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """As strict JSON, which has no infinity: such a number becomes the text that float() reads."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
+        return {name: plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -57,6 +57,23 @@ def minimise(
     return values[0], float(losses[0])
 
 
+def minimise_from(
+    equation: Equation,
+    starts: Floats,
+    x: Floats,
+    y: Floats,
+    weights: Floats,
+    bend: float,
+    bounds: Floats | None,
+) -> tuple[Floats, float]:
+    """The optimum near the most promising of some starts (n_starts, n_parameters), and its loss."""
+    rows = slice(None, None, 1 + len(y) // SWARM_ROWS)
+    values, losses = _Landscape(equation, x[rows], y[rows], weights[rows], bend, bounds).descend(
+        starts, 3, 1e-2
+    )
+    return minimise(equation, values[losses.argmin()], x, y, weights, bend, bounds, 1e-2 / len(y))
+
+
 def swarm(
     equation: Equation,
     start: Floats,

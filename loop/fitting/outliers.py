@@ -44,7 +44,10 @@ def suspects(x: Floats, residuals: Floats) -> list[int]:
 
 def bent_to(model: Model, data: Measurements) -> list[int]:
     """The row that a fit passes through whatever it reads, as with a pole on a slip, if there is one."""
-    prediction, loadings = model.loadings(data.x)
-    std = model.noise.std(prediction) if data.sigma is None else data.sigma
-    leverage = np.nan_to_num(((loadings / std[:, None]) ** 2).sum(axis=1))
+    if data.systems:
+        return []  # A system of few rows is passed through by right.
+    prediction, error = model.uncertainty(data.x)
+    leverage = np.nan_to_num(
+        (error / (model.noise.std(prediction) if data.sigma is None else data.sigma)) ** 2
+    )
     return [int(leverage.argmax())] if len(data) >= MIN_ROWS and leverage.max() > 0.98 else []

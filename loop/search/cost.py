@@ -14,12 +14,13 @@ from loop.equations import program as op
 from loop.equations.form import Factor, Sum, Term
 
 VARIABLE = 1.7  # a use of a variable, before the choice of which
-TERM = 1.0  # each term of a sum after the first
+TERM = 1.7  # each term of a sum after the first
 BRACKET = 0.6
 FUNCTION = {
-    op.EXP: 1.0, op.LOG: 2.2, op.SIN: 3.5, op.COS: 3.5, op.TANH: 3.2, op.ASIN: 4.5, op.ATAN: 4.5, op.ABS: 4.0,
+    op.EXP: 1.0, op.LOG: 2.2, op.SIN: 3.5, op.COS: 3.5, op.TANH: 3.2, op.ASIN: 4.5, op.ATAN: 4.5, op.ABS: 5.0,
 }  # fmt: skip
-NESTED = 2.5  # a function inside a function, or a bracket inside either
+NESTED = 2.5  # a function inside a function
+DEEP = 3.5  # a bracket inside a function, or inside a bracket that is raised to a power
 ENCLOSED = 2.5  # a function other than exp inside a bracket that is raised to a power
 REPEAT = 2.4  # a piece that was written before
 SHIFTED = 2.5  # a power of a variable counted from an origin that was only guessed
@@ -38,7 +39,7 @@ def _direction(factors: list[Factor]) -> tuple:
 
 
 def _nearly_simple(power: float) -> bool:
-    return abs(2 * power - round(2 * power)) < 0.05 and abs(power) < 3.1
+    return abs(2 * power - round(2 * power)) < 0.09 and abs(power) < 3.1
 
 
 def _power_cost(factor: Factor) -> float:
@@ -100,7 +101,7 @@ class _Bill:
         if bracket:
             nats += BRACKET
             if not _is_shift(factor.inner):
-                nats += NESTED * enclosed + ODD_POWER * (factor.free or abs(factor.power) not in (1, 2, 0.5))
+                nats += DEEP * enclosed + ODD_POWER * (factor.free or abs(factor.power) not in (1, 2, 0.5))
         else:
             nats += FUNCTION[factor.kind] + ODD_POWER * (factor.free or factor.power not in (1, 2))
             nats += NESTED if in_function else ENCLOSED * (enclosed and factor.kind != op.EXP)

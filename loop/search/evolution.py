@@ -56,9 +56,9 @@ class Evolution:
     def _plant(self, problem: Problem, archive: Archive, form: Sum) -> None:
         self.fits += 1
         try:
-            if fitted := problem.fit(form, np.array(form.values), starts=3, seed=self.rng.getrandbits(62)):
+            if fitted := problem.fit(form, starts=3, seed=self.rng.getrandbits(62)):
                 archive.add(fitted)
-                if (simpler := problem.snapped(fitted)) and (fitted := problem.fit(simpler)):
+                if (simpler := problem.snapped(fitted)) and (fitted := problem.fit(simpler, fitted)):
                     archive.add(fitted)
         except ArithmeticError:
             return
@@ -104,13 +104,14 @@ class Evolution:
         return (
             math.inf
             if self.problem.leaves_pattern(best)
-            else PATIENCE * 1.6**parts * len(self.vocabulary.columns) ** 0.6
+            else self.problem.slowness * PATIENCE * 1.6**parts * len(self.vocabulary.columns) ** 0.6
         )
 
     def _review_noise(self) -> None:
         """Take the noise shape and the outliers that describe the rows best, and rescore if they changed."""
         current, best = self.problem, self.archive.best
         options = [(current.viewed(bend=bend), best) for bend in self.bends if bend != current.bend]
+        options += [(problem, best) for problem in current.reweighted(best)]
         # A larger form may bend itself to an outlier, so the smaller ones are asked too.
         smaller = [c for c in self.archive.front() if c.size < best.size][-3:]
         for candidate in (best, *smaller):
@@ -122,11 +123,11 @@ class Evolution:
             options.append((current.viewed(ignored=()), best))
         score, chosen = best.score - 2, current
         for problem, candidate in options:
-            if (fitted := problem.fit(candidate.form)) and fitted.score < score:
+            if (fitted := problem.refit(candidate)) and fitted.score < score:
                 score, chosen = fitted.score, problem
         if chosen is current:
             return
-        rescored = Archive(filter(None, (chosen.fit(c.form) for c in self.archive.ranked())))
+        rescored = Archive(filter(None, map(chosen.refit, self.archive.ranked())))
         if chosen.ignored != current.ignored:
             # What was tried against other rows deserves another try.
             self.seen = self.seen[:0]

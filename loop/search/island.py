@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from loop.equations.form import Sum
 from loop.search.archive import Archive
-from loop.search.moves import mutate
+from loop.search.moves import invent, mutate
 from loop.search.pieces import Pieces, Vocabulary
 from loop.search.problem import Candidate, Problem
 from loop.search.rewrites import has_repeats, shortest
@@ -69,8 +69,9 @@ class Island:
         self.pieces, self.trees = Pieces(voyage.vocabulary, self.rng), Trees(voyage.vocabulary, self.rng)
         self.archive = Archive(voyage.candidates, voyage.tries)
         self.seen = set(voyage.seen.tolist())
+        self.constant = min(voyage.candidates, key=lambda candidate: candidate.size)
         self.harvest = Harvest()
-        self._sites: dict[Candidate, tuple[Sites, NDArray[np.float64]]] = {}
+        self._sites: dict[Candidate, Sites] = {}
 
     def run(self) -> Harvest:
         problem, deadline = self.problem, self.voyage.deadline
@@ -104,8 +105,8 @@ class Island:
 
     def _breed(self, parent: Candidate, mate: Candidate) -> None:
         if parent not in self._sites:
-            self._sites[parent] = Sites(parent.form), np.array(parent.values)
-        sites, known = self._sites[parent]
+            self._sites[parent] = Sites(parent.form)
+        sites = self._sites[parent]
         self.archive.tries[parent.code] += 1
         self.harvest.tries[parent.code] += 1
         self.problem.work += FIT_OVERHEAD / 2
@@ -115,46 +116,42 @@ class Island:
                 child: Sum | None = self.trees.cross(sites.form, mate.form)
             elif choice < 0.06:
                 child = self.trees.mutate(sites.form)
+            elif choice < 0.14:
+                child, parent = invent(self.pieces, sites), self.constant
             else:
                 child = mutate(self.pieces, sites)
                 if child is not None and choice > 0.8:
                     child = mutate(self.pieces, Sites(child))
             if child is not None:
-                self._try(child, parent, known)
+                self._try(child, parent)
         except ArithmeticError:
             return
 
-    def _fit(self, form: Sum, known: NDArray[np.float64], goal: float, starts: int) -> Candidate | None:
+    def _fit(self, form: Sum, parent: Candidate, goal: float, starts: int) -> Candidate | None:
         self.harvest.fits += 1
         self.problem.work += FIT_OVERHEAD / 2
         if (checksum := zlib.crc32(form.code)) not in self.seen:
             self.seen.add(checksum)
             self.harvest.seen.append(checksum)
-        fitted = self.problem.fit(form, known, goal, starts, self.rng.getrandbits(62))
+        fitted = self.problem.fit(form, parent, goal, starts, self.rng.getrandbits(62))
         if fitted is not None:
             self.problem.work += FIT_OVERHEAD / 2
             if self.vocabulary.allows(form):
                 self.archive.add(fitted)
         return fitted
 
-    def _try(self, form: Sum, parent: Candidate, known: NDArray[np.float64]) -> None:
+    def _try(self, form: Sum, parent: Candidate) -> None:
         if not self.vocabulary.allows(form):
             return
         if zlib.crc32(form.code) in self.seen and self.rng.random() > RETRY:
             return
-        goal = self.bars[form.size]
-        if form.size >= parent.size:
-            # A form with room to spare may be worth keeping once it is simplified.
-            goal = (
-                max(goal, self.problem.loss_for(-4, parent.loss))
-                if len(form.values) > len(known) + 2
-                else goal
-            )
+        goal, better = self.bars[form.size], self.problem.loss_for(-3, parent.loss)
+        if form.size >= parent.size > 0:
+            if len(form.values) > len(parent.values) + 2:
+                goal = max(goal, better)  # With so much to spare, it may be worth keeping once simplified.
             goal = min(goal, parent.loss * (4 if form.size == parent.size else 2))
-        fitted = self._fit(form, known, goal, starts=3)
-        if (fitted is not None and fitted.loss < self.problem.loss_for(-3, parent.loss)) or (
-            fitted is not None and fitted.score < self.best.score + 15
-        ):
+        fitted = self._fit(form, parent, goal, starts=3)
+        if fitted and (fitted.loss < better or fitted.score < self.best.score + 15):
             self._simplify(fitted)
 
     def _simplify(self, fitted: Candidate) -> None:
@@ -170,7 +167,7 @@ class Island:
             known = self.archive.candidates.get(form.code)
             if form.code == fitted.code or (known is not None and known.score < fitted.score):
                 return
-            simpler = self._fit(form, np.array(form.values), math.inf, starts=0)
+            simpler = self._fit(form, fitted, math.inf, starts=0)
             if simpler is None or simpler.score > fitted.score + 2:
                 return
             fitted = simpler

@@ -281,3 +281,18 @@ _CHOICES, _WEIGHTS = list(_MOVES), list(accumulate(_MOVES.values()))
 
 def mutate(pieces: Pieces, sites: Sites) -> Sum | None:
     return pieces.rng.choices(_CHOICES, cum_weights=_WEIGHTS)[0](pieces, sites)
+
+
+def invent(pieces: Pieces, sites: Sites) -> Sum:
+    """A short form from nothing. Laws whose parts nearly cancel have no stepping stone that fits."""
+    rng = pieces.rng
+
+    def part(plain: float) -> Term:
+        return pieces.monomial(sites) if rng.random() < plain else pieces.shape(pieces.argument(sites))
+
+    first, second = part(0.6), part(0.15)
+    if len(pieces.vocabulary.columns) > 2 and rng.random() < 0.6:
+        terms = [nf.times(pieces.loosened(Term(1.0)), second)]
+    else:
+        terms = [first, second] if rng.random() < 0.6 else [nf.times(first, second)]
+    return nf.total([*terms, Term(1.0)] if rng.random() < 0.3 else terms)

@@ -185,5 +185,5 @@ _SHAPES: list[tuple[float, str | None, Callable[[Pieces, Argument], Term]]] = [
     (0.6, "tanh", lambda p, u: nf.call(op.TANH, u)),
     (0.3, "asin", lambda p, u: nf.call(op.ASIN, u)),
     (0.6, "atan", lambda p, u: nf.call(op.ATAN, [Term(p.number()), *u] if p.rng.random() < 0.5 else u)),
-    (0.8, "abs", lambda p, u: nf.call(op.ABS, [Term(-1.0), *u])),
+    (0.5, "abs", lambda p, u: nf.call(op.ABS, [Term(-1.0), *u])),
 ]  # fmt: skip

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from loop.equations import form as nf
 from loop.equations import program as op
 from loop.equations.form import Sum, Term
-from loop.search.problem import Problem
+from loop.search.problem import Candidate, Problem
 from loop.search.sites import Sites
 
 CLOSE = 0.1  # constants further apart are not tried
@@ -38,16 +38,18 @@ def _ties(form: Sum, loose: set[float]) -> Iterator[Sum]:
                 )
 
 
-def tied(problem: Problem, form: Sum) -> Sum:
-    """The form with every tie that improves its score. The problem is in the user's units."""
-    while fitted := problem.fit(form):
+def tied(problem: Problem, form: Sum) -> Candidate | None:
+    """The form with every tie that improves its score, if any does. The problem is in the user's units."""
+    fitted, best = problem.fit(form), None
+    while fitted:
         errors = problem.errors(fitted)
         loose = {
             value for value, error in zip(fitted.values, errors, strict=True) if not error < FIRM * abs(value)
         }
-        fits = [problem.fit(other) for other in _ties(fitted.form, loose)]
+        fits = [problem.fit(other, fitted) for other in _ties(fitted.form, loose)]
         shorter = [fit for fit in fits if fit and len(fit.values) < len(fitted.values)]
         if not shorter or min(shorter).score >= fitted.score:
             break
-        form = min(shorter).form
-    return form
+        best = min(shorter)
+        fitted = problem.refit(best)
+    return best

@@ -1,0 +1,1 @@
+"""What similar systems share: one form, with parameters that are shared or vary."""
