@@ -69,6 +69,8 @@ def standing(
             patience = math.inf
         elif min(runs) > tuning.HOPELESS_BATCHES * policy.batch:
             patience = tuning.PATIENCE_IF_HOPELESS
+        elif max(runs) <= tuning.HOPELESS_BATCHES * policy.batch:
+            patience = tuning.PATIENCE_IF_HOPEFUL
     state = State.UNDECIDABLE if held >= patience else State.CONFIRMING
     return Standing(state, confirmations, close, tuple(doubts), at_the_end)
 

@@ -57,6 +57,7 @@ BETTER_FIT_NATS = 4.0  # a close form that contains the leader and fits this muc
 PATIENCE = 6  # confirmations in a row without convergence, before undecidable
 PATIENCE_IF_HOPELESS = 3  # the same, where parting any close form would take more than ...
 HOPELESS_BATCHES = 20
+PATIENCE_IF_HOPEFUL = 8  # where that many would part each of them
 COVERAGE_POINTS = 20  # the data may leave gaps as wide as this many random runs would ...
 COVERAGE_SLACK = 1.25  # ... times this
 POLE = 10.0  # spans of the target: a leader that strays this far within the ranges has a pole

@@ -20,7 +20,7 @@ FUNCTION = {
     op.EXP: 1.0, op.LOG: 2.2, op.SIN: 3.5, op.COS: 3.5, op.TANH: 3.2, op.ASIN: 4.5, op.ATAN: 4.5, op.ABS: 5.0,
 }  # fmt: skip
 NESTED = 2.5  # a function inside a function
-DEEP = 3.5  # a bracket inside a function, or inside a bracket that is raised to a power
+DEEP = 4.5  # a bracket inside a function, or inside a bracket that is raised to a power
 ENCLOSED = 2.5  # a function other than exp inside a bracket that is raised to a power
 REPEAT = 2.4  # a piece that was written before
 SHIFTED = 2.5  # a power of a variable counted from an origin that was only guessed
