@@ -30,7 +30,7 @@ from loop.systems.model import SystemsModel
 Progress = Callable[[float, str], None]
 LAW_SECONDS, LAW_SIZE = 1.5, 6  # for the law of each varying parameter
 SWARMED = 4  # how many of the best finalists also get a particle swarm
-FINISHING = 0.1  # seconds of the cap that are kept for the finalists of a few rows
+FINISHING, FINISHING_SYSTEMS = 0.1, 2.5  # seconds of the cap that are kept for the finalists
 
 
 def rows_needed(names: Sequence[str], settings: Settings) -> int:
@@ -133,9 +133,8 @@ def _discover(
     fits, interrupted, suspected, standards = 0, False, [], []
     if settings.enabled:
         search = Search(data, settings, [*models, *earlier])
-        finishing = min(
-            FINISHING * (1 + len(fitter.sample) / 500) * (8 if data.systems else 1), 0.2 * settings.seconds
-        )
+        finishing = FINISHING_SYSTEMS if data.systems else FINISHING * (1 + len(fitter.sample) / 500)
+        finishing = min(finishing, 0.25 * settings.seconds)
         interrupted = _search(
             search, settings, settings.seconds - finishing - (time.perf_counter() - began), report
         )
@@ -156,17 +155,18 @@ def _discover(
     if outliers != sorted(suspected):
         fitter, searched = trimmed, [model for model in models if not model.hypothesis]
         models = [*_fit_hypotheses(fitter, settings, models), *filter(None, map(fitter.fit, searched))]
-    models = distinct(models, fitter.data, last_leader)
+    standard = {guess.template.text for guess in standards}
+    models = distinct(models, fitter.data, {last_leader, *standard})
     models[:SWARMED] = [
         m if m.hypothesis else fitter.explore(m, settings.seed) or m for m in models[:SWARMED]
     ]
     models.sort(key=lambda model: model.score)
     strict = settings.criterion != "description_length"
     if settings.enabled and not strict:
-        models = tempered(fitter, models, {guess.template.text for guess in standards})
+        models = tempered(fitter, models, standard)
     if outliers:
         models = [replace(m, rss=float(((data.y - m.value(data.x)) ** 2).sum())) for m in models]
-    leader = choose_leader(models, last_leader, strict=strict)
+    leader = models[0] if strict else choose_leader(models, last_leader, standard)
     if data.systems and isinstance(leader, SystemsModel):
         short = Settings(
             seconds=min(LAW_SECONDS, settings.seconds),

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from loop.discovery.result import Discovery
 from loop.fitting.measurements import Floats, Measurements
 from loop.fitting.model import Model
+from loop.systems.model import SystemsModel
 
 RIVAL_NATS, MAX_RIVALS = 10.0, 30
 TAKEOVER = 3.0  # nats by which a larger form must beat the last leader
+# Nats by which the best of thousands of searched forms must beat a standard one. No system follows
+# a form exactly, so each adds a little.
+UPSTART, UPSTART_A_SYSTEM = 5.0, 0.15
 PAYS = 2.0  # nats by which a form must beat one with fewer parts
 
 
@@ -24,13 +28,13 @@ def _probes(data: Measurements) -> Floats:
     return np.vstack([inside, inside + reach * rng.uniform(0, 2, inside.shape)])
 
 
-def distinct(models: Sequence[Model], data: Measurements, last_leader: str | None) -> list[Model]:
+def distinct(models: Sequence[Model], data: Measurements, familiar: Collection[str | None]) -> list[Model]:
     """By score, without other spellings of a better model. A user's hypotheses all stay."""
 
     def preference(model: Model) -> tuple[float, str]:
         """Among equals, the familiar spelling, or else the one with fewest minus signs."""
         return round(
-            model.score + 0.03 * (model.values < 0).sum() - 0.5 * (model.key == last_leader), 2
+            model.score + 0.03 * (model.values < 0).sum() - 0.5 * (model.key in familiar), 2
         ), model.key
 
     probes = _probes(data)
@@ -51,11 +55,15 @@ def distinct(models: Sequence[Model], data: Measurements, last_leader: str | Non
     return sorted(kept, key=lambda model: model.score)
 
 
-def choose_leader(ranked: Sequence[Model], last_leader: str | None, *, strict: bool) -> Model:
-    """The best model, unless a simpler one is nearly as good. With `strict`, the criterion alone decides."""
+def choose_leader(ranked: Sequence[Model], last_leader: str | None, standard: Collection[str]) -> Model:
+    """The best model, unless a standard or a simpler one is nearly as good."""
     best = ranked[0]
-    if strict or best.hypothesis:
+    if best.hypothesis:
         return best
+    margin = UPSTART + (UPSTART_A_SYSTEM * len(best.labels) if isinstance(best, SystemsModel) else 0.0)
+    usual = [m for m in ranked if m.key in standard and len(m.values) <= len(best.values)]
+    if usual and usual[0] is not best and usual[0].score < best.score + margin:
+        return usual[0]
     simpler = [
         m for m in ranked if m.template.parts < best.template.parts and len(m.values) <= len(best.values)
     ]

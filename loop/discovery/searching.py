@@ -32,6 +32,7 @@ from loop.search.ties import tied
 SEARCH_ROWS, SEARCH_SYSTEMS = 1000, 12
 FEWEST_ROWS, ENOUGH_ROWS = 6, 30  # in a system
 FINALISTS, FINAL_NATS = 36, 14.0
+SHORT = 5  # with systems, a few forms below this size and parameter count are always finalists
 POLISHED = 16  # of those, how many are checked for shorter spellings and ties
 
 
@@ -115,6 +116,9 @@ class Search:
                 POLISHED,
             )
         front = [candidate for candidate in archive.front() if candidate.size <= ranked[0].size + 2]
+        if isinstance(problem, SystemsProblem):
+            for k in range(2, min(len(ranked[0].values), SHORT)):
+                front += [c for c in ranked if len(c.values) == k and c.size <= SHORT][:4]
         unscaled = problem.viewed(x=self.columns.table(self.data.x, scaled=False))
         finalists = []
         for candidate in dict.fromkeys([*close, *front]):
@@ -135,7 +139,7 @@ class Search:
         guesses = []
         for form in filter(vocabulary.allows, standard_forms(vocabulary, problem.n_variables)):
             with suppress(ArithmeticError):
-                if fitted := problem.fit(form):
+                if fitted := problem.fit(form, starts=3):
                     guesses.append(self._guess(self._unscaled(fitted)))
         return guesses
 

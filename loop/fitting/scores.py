@@ -13,13 +13,14 @@ def parameter_cost(n_rows: int) -> float:
     return 0.5 * math.log(max(n_rows, 3))
 
 
-def parameters_cost(k: int, n_rows: int, searched_size: int) -> float:
-    """½ ln n a parameter, plus Hurvich and Tsai's correction, since few rows flatter many parameters.
+def few_rows_cost(k: float, n_rows: float) -> float:
+    """Hurvich and Tsai's correction, since few rows flatter many parameters."""
+    return k * (k + 1) / max(n_rows - k - 1, 0.25)
 
-    A part of a form that a search chose was fitted to the rows too, and counts there as half of one.
-    """
-    chosen = k + searched_size / 2
-    return k * parameter_cost(n_rows) + chosen * (chosen + 1) / max(n_rows - chosen - 1, 0.25)
+
+def parameters_cost(k: int, n_rows: int, searched_size: int) -> float:
+    """A part of a form that a search chose was fitted to the rows too, and counts as half a parameter."""
+    return k * parameter_cost(n_rows) + few_rows_cost(k + searched_size / 2, n_rows)
 
 
 def gaussian_misfit(loss: float, n_rows: int, floor: float) -> float:

@@ -45,13 +45,21 @@ def _nearly_simple(power: float) -> bool:
 def _power_cost(factor: Factor) -> float:
     if not factor.free:
         return EXPONENT[factor.power]
-    disguise = math.log(max(abs(factor.power) / 4, 1.0))  # a huge exponent is exp in disguise
+    # A huge exponent is exp in disguise, and a tiny one is log, or a switch for rows at zero.
+    size = max(abs(factor.power), 1e-9)
+    disguise = math.log(max(size / 4, 0.03 / size, 1.0))
     return FREE_EXPONENT + disguise + COINCIDENCE * _nearly_simple(factor.power)
 
 
 def _is_shift(inner: Sum) -> bool:
     """x + c, or x − y."""
     return len(inner.terms) == 2 and all(nf.is_variable(term) or not term.factors for term in inner.terms)
+
+
+def _is_usual(bracket: Factor) -> bool:
+    """A whole power, or the root of a sum with a square in it."""
+    squares = any(factor.power % 2 == 0 for factor in bracket.inner.factors())
+    return not bracket.free and (abs(bracket.power) in (1, 2) or (abs(bracket.power) == 0.5 and squares))
 
 
 class _Bill:
@@ -101,7 +109,7 @@ class _Bill:
         if bracket:
             nats += BRACKET
             if not _is_shift(factor.inner):
-                nats += DEEP * enclosed + ODD_POWER * (factor.free or abs(factor.power) not in (1, 2, 0.5))
+                nats += DEEP * enclosed + ODD_POWER * (not _is_usual(factor))
         else:
             nats += FUNCTION[factor.kind] + ODD_POWER * (factor.free or factor.power not in (1, 2))
             nats += NESTED if in_function else ENCLOSED * (enclosed and factor.kind != op.EXP)

@@ -11,13 +11,15 @@ from loop.search.pieces import Vocabulary
 
 
 def standard_forms(vocabulary: Vocabulary, n_variables: int) -> list[Sum]:
-    """What anyone would try first: a constant, the power law, a plane and an exponential."""
+    """What anyone would try first: a constant, the power law, a plane, an exponential, a saturation."""
     one = Term(1.0)
     plain = [column for column in vocabulary.columns if column < n_variables]
     slopes = [Term(0.1, nf.variable(column).factors) for column in plain]
     forms = [[one], [_power_law(vocabulary, n_variables)], [*slopes, one]]
     if slopes and op.EXP in vocabulary.kinds:
-        forms.append([nf.call(op.EXP, slopes)])
+        forms += [[nf.call(op.EXP, slopes)], [nf.call(op.EXP, slopes), one]]
+    if len(plain) == 1:
+        forms.append([nf.group([one, Term(0.9, nf.variable(plain[0], -1.0).factors)], -1.0)])
     return list(map(nf.total, forms))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from loop.equations.form import Sum
 from loop.fitting.measurements import Floats
+from loop.fitting.scores import few_rows_cost
 from loop.search.problem import NOTHING, Candidate, Problem
 from loop.search.screening import screen
 
@@ -37,6 +38,10 @@ class SystemsProblem(Problem):
     def _counts(self) -> Floats:
         return np.diff((0, *self.ends)).astype(float)
 
+    @cached_property
+    def _usual_rows(self) -> float:
+        return float(np.median(self._counts))
+
     def _fit_system(
         self, system: int, code: bytes, values: Floats, known: Floats, goal: float, starts: int, seed: int
     ) -> tuple[float, float]:
@@ -59,7 +64,7 @@ class SystemsProblem(Problem):
         seed: int = 0,
     ) -> Candidate | None:
         k, counts = len(form.values), self._counts
-        if k > 1 and k > min(np.median(counts) - 1, len(self._normal)):
+        if k > 1 and k > min(self._usual_rows - 1, len(self._normal)):
             return None
         members, losses = np.tile(form.values, (len(counts), 1)), np.zeros(len(counts))
         inherited = parent.members if parent else members[:, :0]
@@ -84,7 +89,9 @@ class SystemsProblem(Problem):
                 return None
             contortion = max(contortion, nats)
         self._rescue(form.code, members, losses, seed)
-        extra = contortion + PER_SYSTEM * k * (len(counts) - 1)
+        extra = contortion + (len(counts) - 1) * (
+            PER_SYSTEM * k + few_rows_cost(k, max(self._usual_rows, k + 3)) / 2
+        )
         candidate = self._candidate(form, members[0], float(losses.sum()), extra)
         # Islands breed from forms below a cost, which should not grow with the systems.
         return candidate._replace(

@@ -13,7 +13,7 @@ from loop.fitting.measurements import Floats, Indices, Measurements
 from loop.fitting.model import Guess, Model
 from loop.fitting.noise import N_PARAMETERS, Noise, describing
 from loop.fitting.optimiser import minimise_from, nearest_twin, swarm
-from loop.fitting.scores import information_criteria, parameters_cost
+from loop.fitting.scores import few_rows_cost, information_criteria, parameters_cost
 from loop.systems.hidden import count_hidden, parameter_loss
 from loop.systems.joint import Joint, slopes, to_coordinates
 from loop.systems.model import SystemsModel, member_roots
@@ -32,6 +32,9 @@ class SystemsFitter(Fitter):
         self, data: Measurements, noise: str = "auto", criterion: str = "description_length"
     ) -> None:
         super().__init__(data, noise, criterion)
+        if not data.y.all():
+            # Readings of exactly zero are cut off, and would pass for rows with no noise.
+            self.bends = np.unique(np.maximum(self.bends, 0.2 * np.abs(data.y).mean() or 1.0))[::-1]
         self.rows = data.by_system()
         self.sorted, self.counts = data.take(np.concatenate(self.rows)), np.array(list(map(len, self.rows)))
         self.thinned = [data.take(rows[:: 1 + len(rows) // SYSTEM_ROWS]) for rows in self.rows]
@@ -193,6 +196,7 @@ class SystemsFitter(Fitter):
         trace = float(leverage @ residual**2 + noise_parameters * 0.5 * np.mean((residual**2 - 1) ** 2))
         likelihood, free = 0.5 * float(residual @ residual) + constant, k - m + m * count
         cost = guess.cost + parameters_cost(k, n, 0 if guess.hypothesis else guess.template.size)
+        cost += (count - 1) * few_rows_cost(m, max(np.median(self.counts), m + 3))
         if not guess.hypothesis:
             first = int(self.counts.argmax())
             cost += guess.template.contortion(members[first], self.thinned[first].settings)

@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 from loop.fitting.measurements import Floats
 
 CLEARLY = 1e-3  # the chance below which a parameter's scatter is more than its errors
+BEYOND_ERRORS = 2.0  # and the scatter must be this many times the errors
 MATERIAL = 0.03  # of a parameter's own spread: less is the smooth curve's imperfection
 FOLDS = 5
 
@@ -55,7 +56,8 @@ def _predicted(parameter: int, by: list[int], values: Floats, covariances: Float
             normal[:, parameter] = 1.0
             errors = np.sqrt(np.abs(np.einsum("si,sij,sj->s", normal, covariances, normal))) + 1e-12
         left, dof = values[:, parameter] - design(values) @ weights, count - len(terms)
-        if chdtrc(dof, ((left / errors) ** 2).sum()) > CLEARLY or (left**2).sum() / dof < MATERIAL**2:
+        chi = ((left / errors) ** 2).sum()
+        if chdtrc(dof, chi) > CLEARLY or chi < BEYOND_ERRORS**2 * dof or (left**2).sum() / dof < MATERIAL**2:
             return True
     return False
 
