@@ -8,7 +8,8 @@ import os
 import re
 import reprlib
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
@@ -32,6 +33,7 @@ from loop.equations.parser import Expression, parse_equation, variables_in
 from loop.equations.spelling import require
 from loop.errors import DesignError, SpecError
 from loop.tables.encoding import decode
+from loop.tables.labels import system_label
 
 if TYPE_CHECKING:
     from loop.design.space import Space, Variable
@@ -41,6 +43,7 @@ MAX_BYTES = 1_000_000
 MAX_VARIABLES = 100
 MAX_HYPOTHESES = 100
 MAX_BATCH = 1000
+MAX_NAMED_SYSTEMS = 10_000
 
 
 def _not_boolean(value: Any) -> Any:
@@ -72,6 +75,16 @@ def _rising(ends: tuple[float, float]) -> tuple[float, float]:
     if not ends[0] < ends[1]:
         raise ValueError(f"it must be [low, high] with low below high, not [{ends[0]:g}, {ends[1]:g}]")
     return ends
+
+
+def _label(name: Any) -> Any:
+    return system_label(name) if isinstance(name, str | int | float) else name
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"it has '{repeated[0]}' twice. Remove one")
+    return names
 
 
 Limit = Annotated[float, BeforeValidator(_not_boolean)]
@@ -149,11 +162,22 @@ class VariableSpec(Section):
         return self
 
 
+class SystemsSpec(Section):
+    column: Text
+    properties: Annotated[tuple[Name, ...], Field(max_length=MAX_VARIABLES), AfterValidator(_distinct)] = ()
+    names: Annotated[  # of systems that can be requested before they have measurements
+        tuple[Annotated[Text, BeforeValidator(_label)], ...],
+        Field(max_length=MAX_NAMED_SYSTEMS),
+        AfterValidator(_distinct),
+    ] = ()
+
+
 class HypothesisSpec(Section):
     name: Text
     equation: str
     start: dict[str, Number] = {}
     bounds: dict[str, Bounds] = {}
+    shared: tuple[str, ...] = ()
 
 
 class SearchSpec(Section):
@@ -187,6 +211,7 @@ class Spec(Section):
     id: Text | None = None
     target: TargetSpec
     variables: Annotated[dict[Name, VariableSpec], Field(min_length=1, max_length=MAX_VARIABLES)]
+    systems: SystemsSpec | None = None
     hypotheses: Annotated[tuple[HypothesisSpec, ...], Field(max_length=MAX_HYPOTHESES)] = ()
     search: SearchSpec = SearchSpec.model_construct()
     proposal: ProposalSpec = ProposalSpec.model_construct()
@@ -194,12 +219,36 @@ class Spec(Section):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The variables, in the order of the columns of every x."""
-        return tuple(self.variables)
+        """The variables, in the order of the columns of every x. A property is none, even with an entry."""
+        return tuple(name for name in self.variables if name not in self.properties)
+
+    @property
+    def properties(self) -> tuple[str, ...]:
+        return self.systems.properties if self.systems else ()
+
+    @property
+    def recorded(self) -> tuple[str, ...]:
+        """What is stored as a measurement's settings."""
+        return (*self.names, *self.properties)
+
+    @property
+    def system_name(self) -> str | None:
+        """The column of requests and results that tells the system: a property, if its values do that."""
+        if self.systems is None:
+            return None
+        column = self.systems.column
+        return next((name for name in self.properties if column in (name, self.header(name))), column)
+
+    def entry(self, name: str) -> VariableSpec:
+        """A variable's or property's. A property without one cannot be chosen."""
+        return self.variables.get(name) or VariableSpec.model_construct(controllable=False)
+
+    def logarithmic(self, names: Iterable[str]) -> list[bool]:
+        return [self.entry(name).scale == "log" for name in names]
 
     def header(self, name: str) -> str:
-        """What the lab's files call a variable or the target."""
-        return self.variables.get(name, self.target).column or name
+        """What the lab's files call a variable, a property or the target."""
+        return (self.target if name == self.target.name else self.entry(name)).column or name
 
     def to_json(self) -> dict[str, Any]:
         """Strict JSON, with infinite bounds as text. The order of the variables is part of the meaning."""
@@ -217,13 +266,15 @@ class Spec(Section):
         steering = self.proposal.model_dump(exclude={"constraints", "max_step"})
         return Policy(**steering, seed=self.search.seed)
 
-    def space(self, x: Floats) -> Space:
-        """Where experiments are possible. x is the data, (n_rows, n_variables)."""
+    def space(self, x: Floats, properties: Mapping[str, Floats] | None = None) -> Space:
+        """Where experiments are possible. x is the data, and `properties` those of the known systems."""
         from loop.design.space import Space
 
         variables = tuple(self._variable(name, x[:, i]) for i, name in enumerate(self.names))
         constraints = tuple(Condition(text, self.names) for text in self.proposal.constraints)
-        return Space(variables, constraints, self.proposal.max_step)
+        known = {name: values for name, values in (properties or {}).items() if self.entry(name).controllable}
+        choices = tuple(self._variable(name, values[values < math.inf]) for name, values in known.items())
+        return Space(variables, constraints, self.proposal.max_step, choices)
 
     def _variable(self, name: str, measured: Floats) -> Variable:
         from loop.design.space import Variable
@@ -244,6 +295,7 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        self._check_systems()
         self._check_columns()
         self._check_hypotheses()
         for block in self.search.blocks:
@@ -252,7 +304,10 @@ class Spec(Section):
                     raise ValueError(f'"{block}" uses none of the variables ({", ".join(self.names)})')
         for constraint in self.proposal.constraints:
             with _at("proposal.constraints"):
-                if Condition(constraint, self.names).text_names:
+                condition = Condition(constraint, self.recorded)
+                if used := [name for name in condition.names if name in self.properties]:
+                    raise ValueError(f"{used[0]} is a property. Limit it with range or values alone")
+                if condition.text_names:
                     raise ValueError(f'"{constraint}" compares with text, but variables are numbers')
         for name, value in self.proposal.goal.items():
             with _at("proposal.goal"):
@@ -261,10 +316,35 @@ class Spec(Section):
                     raise ValueError(f"{name} has a log scale, so its goal must be above zero")
         return self
 
+    def _check_systems(self) -> None:
+        if self.systems is None:
+            uses = [f"shared in hypothesis '{entry.name}'" for entry in self.hypotheses if entry.shared]
+            uses += ['criterion = "L"'] * (self.search.criterion == "L")
+            if uses:
+                raise ValueError(f"{uses[0]} is for similar systems. Add [systems] with their column")
+            return
+        column = self.systems.column
+        if not self.names:
+            raise ValueError("every variable is a property. Add one that changes within a system")
+        if self.target.name in self.properties:
+            raise ValueError(f"{self.target.name} is both the target and a property. Remove the property")
+        others = [text for name in (*self.names, self.target.name) for text in (name, self.header(name))]
+        if column in (*others, self.id, self.target.sigma):
+            raise ValueError(
+                f"systems.column '{column}' is also a variable, the target, its sigma or the id. "
+                "Name the column that tells which system a row is from"
+            )
+        if self.system_name in self.properties and self.systems.names:
+            raise ValueError(
+                f"the systems go by their {self.system_name}, so they need no names. "
+                f"List new ones as values under [variables.{self.system_name}]"
+            )
+
     def _check_columns(self) -> None:
         if self.target.name in self.variables:
             raise ValueError(f"{self.target.name} is both the target and a variable. Remove the variable")
         uses = {f"variables.{name}": self.header(name) for name in self.names}
+        uses |= {f"the property {name}": self.header(name) for name in self.properties}
         uses["target"] = self.header(self.target.name)
         if isinstance(self.target.sigma, str):
             uses["target.sigma"] = self.target.sigma
@@ -292,6 +372,11 @@ class Spec(Section):
         tree, parameters = parse_equation(equation, self.names)
         if self.target.name in parameters:
             raise ValueError(f'"{equation}" uses the target, {self.target.name}. Solve it for the target')
+        if used := [name for name in self.properties if name in parameters]:
+            raise ValueError(
+                f'"{equation}" uses the property {used[0]}. Write a parameter of another name in its place, '
+                f"and its law in {used[0]} is searched for; or take {used[0]} out of the properties"
+            )
         for name in self.names:
             if self.header(name) in parameters:
                 raise ValueError(f'"{equation}" uses the header {self.header(name)}. Write its name, {name}')
@@ -301,6 +386,7 @@ class Spec(Section):
 _HOMES = {
     key: home
     for section, home in (
+        (SystemsSpec, "under [systems]"),
         (TrackingSpec, "under [tracking]"),
         (HypothesisSpec, "under [[hypotheses]]"),
         (TargetSpec, "under [target]"),
@@ -372,6 +458,7 @@ def _explain(error: Mapping[str, Any]) -> str:
     kind, given = error["type"], reprlib.repr(error["input"])
     if kind == "missing":
         least = "Each needs a name and an equation" if place.startswith("hypotheses") else _LEAST
+        least = "It is the header that tells each row's system" if place == "systems.column" else least
         return f"{place} is missing. {least}."
     if kind == "value_error":
         cause = str(error["ctx"]["error"])
@@ -389,9 +476,12 @@ def check_edit(old: Spec, new: Spec) -> None:
     fixed: list[tuple[str, str | None, str | None]] = [
         ("target.name", old.target.name, new.target.name),
         ("target.unit", old.target.unit, new.target.unit),
+        ("systems.column", *(spec.systems.column if spec.systems else None for spec in (old, new))),
     ]
-    for name in old.variables.keys() & new.variables.keys():
-        fixed.append((f"variables.{name}.unit", old.variables[name].unit, new.variables[name].unit))
+    for name in set(old.recorded) & set(new.recorded):
+        fixed.append((f"variables.{name}.unit", old.entry(name).unit, new.entry(name).unit))
+    if old.systems and (old.system_name in old.properties) != (new.system_name in new.properties):
+        fixed.append(("systems.properties", ", ".join(old.properties), ", ".join(new.properties)))
     for key, before, after in fixed:
         if before is not None and before != after:
             raise SpecError(

@@ -31,6 +31,12 @@ def models_of(transaction: Transaction, iteration_id: int) -> Sequence[Record]:
     return sorted(transaction.all(query), key=lambda model: model.id)  # ORDER BY would mislead SQLite.
 
 
+def model_summaries(transaction: Transaction, iteration_id: int) -> Sequence[Record]:
+    """Without the content, which grows with the number of systems."""
+    query = transaction.select(models, models.c.id, models.c.iteration_id, models.c.summary)
+    return sorted(transaction.all(query.where(models.c.iteration_id == iteration_id)), key=lambda m: m.id)
+
+
 def add_assessment(transaction: Transaction, **values: Any) -> Record:
     return transaction.get(assessments, transaction.add(assessments, **values))
 

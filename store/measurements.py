@@ -34,6 +34,10 @@ class Batch:
     def take(self, rows: NDArray[Any]) -> Batch:
         return Batch(self.settings[rows], self.columns.iloc[rows].reset_index(drop=True))
 
+    def narrowed(self, count: int) -> Batch:
+        """With only its first settings."""
+        return Batch(self.settings[:, :count], self.columns)
+
 
 def add_import(
     transaction: Transaction,
@@ -162,7 +166,7 @@ def _plain(batch: Batch, extras: pd.DataFrame) -> dict[str, list[Any]]:
 
 
 def _json_rows(cells: NDArray[Any]) -> list[str]:
-    return [to_json(row).decode() for row in cells.tolist()]
+    return [to_json(row, inf_nan_mode="null").decode() for row in cells.tolist()]
 
 
 def _by_row(columns: dict[str, list[Any]]) -> Iterator[tuple[Any, ...]]:

@@ -96,7 +96,7 @@ measurements = Table(
     _required("import_id", Integer),
     _required("added_revision", Integer),
     _required("line", Integer),
-    _required("settings", Text),  # a JSON array of numbers
+    _required("settings", Text),  # a JSON array of numbers: the variables, then properties or null
     _required("target", Double),
     Column("sigma", Double),
     Column("group_label", Text),
@@ -157,6 +157,8 @@ requests = _numbered(
     _required("purpose", Text),
     _required("explanation", JSON),
     _required("variables", JSON),  # in the order that the frozen models expect
+    Column("system_name", Text),  # the column that tells each run's system
+    Column("new_system", Text),  # the label of a system to be made for it
     _required("region", JSON),
     Column("distance", Double),
     _required("predictions", JSON),
@@ -175,7 +177,7 @@ runs = Table(
     Column("campaign_id", Integer, primary_key=True),
     Column("request_id", Integer, primary_key=True),
     Column("number", Integer, primary_key=True),
-    _required("settings", JSON),  # as planned; the measurement has the actual ones
+    _required("settings", JSON),  # as planned, with the system's properties
     Column("system_label", Text),
     Column("pool_row", JSON(none_as_null=True)),  # the whole row, where it was picked from a pool
     _refers("request_id", "requests"),

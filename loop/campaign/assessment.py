@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
+from loop.campaign.data import numbered
 from loop.campaign.pool import Pool
+from loop.campaign.requests import asks_as
 from loop.campaign.snapshot import Snapshot
 from loop.campaign.status import CONCLUSIONS
 from loop.design.planner import plan
@@ -16,7 +19,12 @@ from loop.design.requests import Ask, PastRequest
 from loop.design.space import Space
 from loop.design.states import Purpose, State
 from loop.design.verdicts import Verdict
+from loop.errors import DesignError
+from loop.fitting.measurements import Floats, Measurements, Systems
 from loop.fitting.model import Model
+from loop.spec import Spec
+from loop.systems.model import SystemsModel
+from loop.tables.labels import number_label
 from store.campaigns import Record, Transaction
 from store.iterations import add_assessment, latest_iteration
 from store.requests import RequestStatus, change_request
@@ -32,8 +40,9 @@ class Assessment:
 
 
 def assess(snapshot: Snapshot, pool: Pool | None = None) -> Assessment:
-    spec, data = snapshot.spec, snapshot.data.measurements
-    space = spec.space(data.x if pool is None else np.concatenate([data.x, pool.x]))
+    spec, (data, offered) = snapshot.spec, _with_pool(snapshot.data.measurements, pool)
+    properties = data.systems.properties if data.systems and pool is None else None
+    space = spec.space(data.x if offered is None else np.concatenate([data.x, offered]), properties)
     # Work that has begun is left to finish.
     idle = [
         request
@@ -43,14 +52,14 @@ def assess(snapshot: Snapshot, pool: Pool | None = None) -> Assessment:
         and request.revision < snapshot.campaign.revision
     ]
     outdated = {request.id: reason for request in idle if (reason := _why_outdated(snapshot, request))}
-    history = [_past(snapshot, space, request, request.id in outdated) for request in snapshot.requests]
+    history = [_past(snapshot, data, space, asked, asked.id in outdated) for asked in snapshot.requests]
     discovery = snapshot.fit.discovery if snapshot.fit else None
-    planned = plan(data, discovery, space, spec.policy(), history, pool=None if pool is None else pool.x)
+    planned = plan(data, discovery, space, spec.policy(), history, pool=offered)
     if planned.state in CONCLUSIONS:
         outdated |= {request.id: f"the campaign is {planned.state} without it" for request in idle}
     draft, explanation = None, planned.explanation
     if planned.ask:
-        draft = _draft(snapshot, planned.ask, pool) | {"explanation": explanation}
+        draft = _draft(snapshot, data.systems, planned.ask, pool) | {"explanation": explanation}
         waiting = [r for r in snapshot.requests if r.status == RequestStatus.OPEN and r.id not in outdated]
         if waiting and waiting[0].revision == snapshot.campaign.revision:
             explanation = tuple(waiting[0].explanation)  # The plan speaks of runs that are not asked for yet.
@@ -84,6 +93,16 @@ def keep(transaction: Transaction, snapshot: Snapshot, assessment: Assessment) -
     )
 
 
+def _with_pool(data: Measurements, pool: Pool | None) -> tuple[Measurements, Floats | None]:
+    """The data, which also know the systems that only the pool has, and the pool as rows of their x."""
+    if pool is None or data.systems is None:
+        return data, None if pool is None else pool.x
+    numbers, labels = numbered(pool.systems, data.systems.labels)
+    unknown = np.full(len(labels) - len(data.systems.labels), np.nan)
+    properties = {name: np.r_[values, unknown] for name, values in data.systems.properties.items()}
+    return replace(data, systems=Systems(labels, properties)), np.column_stack([pool.x, numbers])
+
+
 def _why_outdated(snapshot: Snapshot, request: Record) -> str | None:
     if snapshot.fit is None:
         return None
@@ -99,15 +118,25 @@ def _why_outdated(snapshot: Snapshot, request: Record) -> str | None:
     return None
 
 
-def _past(snapshot: Snapshot, space: Space, request: Record, outdated: bool) -> PastRequest:
+def _past(
+    snapshot: Snapshot, data: Measurements, space: Space, request: Record, outdated: bool
+) -> PastRequest:
     """In today's variables. One that the request did not know was free to take any setting."""
     region = {v.name: tuple(request.region.get(v.name, (v.low, v.high))) for v in space.variables}
-    points = [[run.settings.get(v.name, v.low) for v in space.variables] for run in snapshot.runs[request.id]]
-    comparable = tuple(request.variables) == snapshot.spec.names
+    runs = snapshot.runs[request.id]
+    planned = [[run.settings.get(v.name) for v in space.variables] for run in runs]
+    points = np.array(planned, dtype=float)
+    points = np.where(np.isnan(points), [v.low for v in space.variables], points)
+    if data.systems:
+        numbers = numbered([run.system_label or "" for run in runs], data.systems.labels)[0]
+        points = np.column_stack([points, numbers])
+        spanned = numbers if request.system_name else np.array([0, len(data.systems.labels)])
+        region[data.names[-1]] = (float(spanned.min()), float(spanned.max()))
+    comparable = asks_as(request, snapshot.spec) and tuple(request.variables) == snapshot.spec.names
     return PastRequest(
         purpose=Purpose(request.purpose),
         status=RequestStatus.SUPERSEDED if outdated else request.status,
-        points=np.array(points, dtype=float),
+        points=points,
         region=region,
         rows=np.flatnonzero(snapshot.data.request_ids == request.id),
         leader_key=request.predictions[0]["key"] if comparable and request.predictions else None,
@@ -115,22 +144,60 @@ def _past(snapshot: Snapshot, space: Space, request: Record, outdated: bool) -> 
     )
 
 
-def _draft(snapshot: Snapshot, ask: Ask, pool: Pool | None) -> dict[str, Any]:
-    names = snapshot.spec.names
+def _draft(snapshot: Snapshot, systems: Systems | None, ask: Ask, pool: Pool | None) -> dict[str, Any]:
+    spec, names = snapshot.spec, snapshot.spec.names
+    ask = _with_free_label(ask, spec, systems.labels) if systems else ask
     cells: Sequence[dict[str, Any] | None]
     cells = pool.cells(ask.pool_rows) if pool and ask.pool_rows is not None else [None] * len(ask.points)
     return {
         "purpose": ask.purpose,
         "variables": names,
-        "region": dict(ask.region),
+        "system_name": spec.system_name,
+        "new_system": ask.new_system.label if ask.new_system else None,
+        "region": {name: ask.region[name] for name in names},
         "distance": float(ask.distance) if np.isfinite(ask.distance) else None,
         "predictions": [_prediction(snapshot, model, ask) for model in ask.models],
         "frozen_models": [model.to_json() for model in ask.models],
         "planned": [
-            {"settings": dict(zip(names, point, strict=True)), "pool_row": row}
+            _run(names, systems, ask, point, row)
             for point, row in zip(ask.points.tolist(), cells, strict=True)
         ],
     }
+
+
+def _with_free_label(ask: Ask, spec: Spec, taken: Sequence[str]) -> Ask:
+    """A system made to order may have come out with other properties, and kept the label."""
+    if (new := ask.new_system) is None:
+        return ask
+    if spec.system_name in spec.properties:
+        if spec.system_name not in new.properties:
+            raise DesignError(
+                f"A new system would go by its {spec.system_name}, which cannot be chosen. Give it a range "
+                "under [variables], or tell the systems apart by a column of names."
+            )
+        label = number_label(new.properties[spec.system_name])
+    else:
+        spare = (f"{new.label} ({number})" for number in count(2))
+        label = next(label for label in chain([new.label], spare) if label not in taken)
+    models = [replace(m, labels=(*m.labels[:-1], label)) for m in ask.models if isinstance(m, SystemsModel)]
+    return replace(ask, new_system=replace(new, label=label), models=tuple(models))
+
+
+def _run(
+    names: Sequence[str], systems: Systems | None, ask: Ask, point: list[float], cells: dict[str, Any] | None
+) -> dict[str, Any]:
+    settings, label = dict(zip(names, point, strict=False)), None
+    if systems and ask.new_system:
+        label = ask.new_system.label
+        settings |= {name: ask.new_system.properties.get(name, np.nan) for name in systems.properties}
+    elif systems:
+        number = int(point[-1])
+        label = systems.labels[number]
+        for name, values in systems.properties.items():
+            settings[name] = float(
+                (cells or {}).get(name, np.nan) if np.isnan(values[number]) else values[number]
+            )
+    return {"settings": settings, "system_label": label, "pool_row": cells}
 
 
 def _prediction(snapshot: Snapshot, model: Model, ask: Ask) -> dict[str, Any]:

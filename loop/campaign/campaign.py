@@ -22,9 +22,11 @@ from loop.campaign.results import (
     Setup,
     Simulation,
     Status,
+    SystemsReport,
 )
 from loop.campaign.setup import set_up
 from loop.campaign.status import status
+from loop.campaign.systems import report_systems
 from loop.spec import Spec, load_spec
 from store.requests import RequestStatus
 
@@ -125,11 +127,20 @@ class Campaign:
         """The leader, then its rivals, then the rest of the front."""
         return list_models(self._access, iteration)
 
-    def predict(self, source: Table, *, model: int | None = None, **reading: Any) -> pd.DataFrame:
-        """The rows, each with a value, its 95% intervals, the rivals' spread and `extrapolated`."""
+    def systems(self, iteration: int | None = None) -> SystemsReport:
+        """Each system's parameters under the leader, which of them are shared, and their laws."""
+        return report_systems(self._access, iteration)
+
+    def predict(
+        self, source: Table, *, model: int | None = None, given: Table | None = None, **reading: Any
+    ) -> pd.DataFrame:
+        """The rows, each with a value, its 95% intervals, the rivals' spread and `extrapolated`.
+
+        `given` holds the first measurements of new systems, which are used for this and not stored.
+        """
         from loop.campaign.prediction import predict
 
-        return predict(self._access, source, model, reading)
+        return predict(self._access, source, model, given, reading)
 
     def measurements(
         self, *, ids: Sequence[int] = (), retracted: bool = False, last: int | None = None

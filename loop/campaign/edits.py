@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from loop.campaign.access import spec_of
-from loop.campaign.data import batch_of, load_data
+from loop.campaign.data import batch_of, load_data, planned_points
+from loop.campaign.properties import first_clash, properties_of
+from loop.campaign.requests import asks_as
+from loop.design.space import Space
 from loop.errors import SpecError, TableError
 from loop.spec import Spec, check_edit
 from loop.tables.rows import read_rows
 from store.campaigns import Record, Transaction, add_spec
-from store.measurements import Batch, extras_of, list_imports, load, rearrange
+from store.measurements import Batch, extras_of, list_imports, load, rearrange, standing
 from store.requests import RequestStatus, change_request, list_requests, remaining_runs
 from store.schema import measurements, specs
 
@@ -25,8 +28,13 @@ def apply_edit(transaction: Transaction, old: Spec, new: Spec) -> list[int]:
         for spec_id in range(transaction.campaign.spec_id, len(before) - 1, -1):
             check_edit(spec_of(transaction, spec_id), new)
     for source in sources:
-        if source.n_measurements and (set(new.names) - set(source.variables) or _roles(old) != _roles(new)):
+        added = set(new.recorded) - set(source.variables) or set(new.names) & set(old.properties)
+        if source.n_measurements and (
+            added or (_roles(old), old.system_name) != (_roles(new), new.system_name)
+        ):
             _refill(transaction, source, old, new)
+    if transaction.campaign.n_measurements and (fresh := set(new.properties) - set(old.properties)):
+        _check_properties(transaction, new, fresh)
     add_spec(transaction, new.to_json())
     forbidden = [
         request.id
@@ -42,19 +50,21 @@ def apply_edit(transaction: Transaction, old: Spec, new: Spec) -> list[int]:
 def _roles(spec: Spec) -> dict[str, str]:
     """The header behind each of a measurement's optional columns."""
     headers = {"sigma": spec.target.sigma, "group_label": spec.target.group, "id_label": spec.id}
+    if spec.systems:
+        headers["system_label"] = None if spec.system_name in spec.properties else spec.system_name
     return {column: header for column, header in headers.items() if isinstance(header, str)}
 
 
 def _refill(transaction: Transaction, source: Record, old: Spec, new: Spec) -> None:
     """Reads an import's stored cells as the new spec would have read its file. No cell is lost."""
-    roles = ["sigma", "group_label", "id_label"]
+    roles = ["sigma", "group_label", "id_label", "system_label"]
     stored = load(
         transaction, source.variables, ["target", "extras", *roles], measurements.c.import_id == source.id
     )
     settings = pd.DataFrame(stored.settings, columns=source.variables)
     cells = dict(extras_of(source, stored).items())
     cells |= {header: stored.columns[column] for column, header in _roles(old).items()}
-    cells |= {new.header(name): settings[name] for name in new.names if name in settings}
+    cells |= {new.header(name): settings[name] for name in new.recorded if name in settings}
     cells[new.header(new.target.name)] = stored.columns["target"]
     try:
         rows = read_rows(pd.DataFrame(cells), new)
@@ -65,13 +75,38 @@ def _refill(transaction: Transaction, source: Record, old: Spec, new: Spec) -> N
         ) from None
     if len(rows) != len(stored):
         raise SpecError(f"The edit would leave out measurements of import {source.id} ({source.source}).")
-    settings = settings.assign(**{name: rows.values[name] for name in new.names if name not in settings})
+    added = [name for name in new.recorded if name not in settings]
+    settings = pd.concat([settings, rows.values.reindex(columns=added)], axis="columns")
     columns = batch_of(rows, new).columns[roles].assign(id=stored.columns["id"])
     rearrange(transaction, source, list(settings), Batch(settings.to_numpy(), columns), rows.extras)
 
 
+def _check_properties(transaction: Transaction, spec: Spec, fresh: set[str]) -> None:
+    stored = load(transaction, spec.recorded, ["system_label"], standing(transaction.campaign.revision))
+    table = properties_of(stored, spec)
+    if clash := first_clash(table):
+        number, earlier = stored.columns["id"].iloc[list(clash[:2])]
+        raise SpecError(
+            f"The edit cannot be applied to measurement {number}: {clash[2]} in measurement {earlier}. "
+            "What changes within a system is a variable, not a property."
+        )
+    if absent := sorted(name for name in fresh if table[name].isna().all()):
+        raise SpecError(
+            f"No stored row has a value in a column '{spec.header(absent[0])}' for the new property. Correct "
+            "the header, or first ingest a file that has the column."
+        )
+
+
 def _forbids(transaction: Transaction, old: Spec, new: Spec, request: Record) -> bool:
-    if set(request.variables) != set(new.names):
+    if not asks_as(request, new):
+        return True
+    runs = remaining_runs(transaction, request.id)
+    if (
+        old.systems
+        and new.systems
+        and not request.n_matched
+        and _forbids_system(transaction, old, new, request)
+    ):
         return True
     limits = [
         spec.model_dump(include={"variables": True, "proposal": {"constraints", "max_step"}})
@@ -79,8 +114,24 @@ def _forbids(transaction: Transaction, old: Spec, new: Spec, request: Record) ->
     ]
     if limits[0] == limits[1]:
         return False
-    runs = remaining_runs(transaction, request.id)
     points = np.array([[run.settings[name] for name in new.names] for run in runs])
     too_far = new.proposal.max_step is not None and (request.distance or 0) > new.proposal.max_step
     x = load_data(transaction, new).measurements.x
     return too_far or not new.space(x if len(x) else points).allows(points).all()
+
+
+def _forbids_system(transaction: Transaction, old: Spec, new: Spec, request: Record) -> bool:
+    """Whether it needs a system that has no measurements, and can no longer be asked for or made."""
+    if old.systems == new.systems and old.variables == new.variables:
+        return False
+    data, runs = load_data(transaction, new).measurements, remaining_runs(transaction, request.id)
+    assert data.systems
+    if not request.new_system:
+        return not {run.system_label for run in runs} <= set(data.systems.labels)
+    ordered = {name: value for name, value in runs[0].settings.items() if name in old.properties}
+    ordered = {name: value for name, value in ordered.items() if value is not None}
+    known = {name: values for name, values in data.systems.properties.items() if name in ordered}
+    choices = Space(new.space(planned_points(runs, new.names, data), known).properties)
+    if set(choices.names) != set(ordered):
+        return True
+    return not choices.allows(np.array([[ordered[name] for name in choices.names]])).all()

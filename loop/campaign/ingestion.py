@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from loop.campaign.access import Access, spec_of
-from loop.campaign.data import batch_of
+from loop.campaign.data import batch_of, with_systems
 from loop.campaign.matching import match
+from loop.campaign.properties import check_properties, completed, unheard, with_corrections
 from loop.campaign.results import FileReport, Ingestion, Request
 from loop.campaign.verdicts import review
 from loop.campaign.wording import LISTED, listed
@@ -71,11 +72,17 @@ def _store(
     if overlap.replaces is not None:
         transaction.get(imports, overlap.replaces)
     batch = batch_of(rows, spec)
-    stored = load(transaction, spec.names, [*NEEDED, "run_number"])
-    comparison = compare(batch, stored, list_imports(transaction), overlap.replaces)
+    stored, count = load(transaction, spec.recorded, [*NEEDED, "run_number"]), len(spec.names)
+    # Properties belong to the system, so a row is the same row whether it repeats them or not.
+    comparison = compare(
+        batch.narrowed(count), stored.narrowed(count), list_imports(transaction), overlap.replaces
+    )
+    if overlap.replaces is not None:
+        comparison = with_corrections(comparison, batch, stored, spec)
     known = _known(rows.source, batch, stored, comparison, overlap)
     dropped = stored.take(comparison.dropped)
-    new, notes = match(transaction, spec, batch.take(~known), stored, dropped)
+    new, remarks = _new_rows(transaction, spec, rows, batch, stored, comparison, known)
+    new, notes = match(transaction, spec, new, stored, dropped)
     twins = comparison.twins[known & (comparison.twins >= 0)]
     withdrawn = stored.columns["retracted_revision"].notna().to_numpy()[twins]
     if withdrawn.any():
@@ -85,7 +92,7 @@ def _store(
     if len(new) or len(dropped):
         extras, repeated = rows.extras[~known], spans(twins + 1)
         source = add_import(
-            transaction, rows.source, spec.names, new, extras, repeated=repeated, replaces=overlap.replaces
+            transaction, rows.source, spec.recorded, new, extras, repeated=repeated, replaces=overlap.replaces
         )
         retract(transaction, dropped.columns["id"].tolist(), f"replaced by import {source.id}")
     report = FileReport(
@@ -99,12 +106,32 @@ def _store(
         filtered=rows.filtered,
         matched=int(new.columns["request_id"].count()),
         retracted=len(dropped),
-        notes=(*rows.notes, *notes),
-        preview=rows.values[~known].head(PREVIEW_ROWS).to_dict("records"),
+        notes=(*rows.notes, *remarks, *notes),
+        preview=with_systems(rows.values, rows.systems, spec)[~known].head(PREVIEW_ROWS).to_dict("records"),
     )
     return report, {
         number for part in (new, dropped) for number in part.columns["request_id"].dropna().unique()
     }
+
+
+def _new_rows(
+    transaction: Transaction,
+    spec: Spec,
+    rows: Rows,
+    batch: Batch,
+    stored: Batch,
+    comparison: Comparison,
+    known: Any,
+) -> tuple[Batch, list[str]]:
+    """The rows to store, once their properties agree with those that stand; and what to tell the user."""
+    if not (spec.properties and len(batch)):
+        return batch.take(~known), []
+    stands = stored.columns["retracted_revision"].isna().to_numpy(copy=True)
+    stands[comparison.dropped] = False
+    standing, repeats = stored.take(stands), known & np.append(stands, False)[comparison.twins]
+    check_properties(rows.source, batch.take(~known | repeats), standing, spec)
+    new, notes = completed(transaction, rows, batch.take(~known), standing, spec)
+    return new, notes + unheard(batch.take(repeats), [standing, new], spec)
 
 
 def _known(source: str, batch: Batch, stored: Batch, comparison: Comparison, overlap: Overlap) -> Any:

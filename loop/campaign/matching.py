@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from loop.campaign.data import identity
 from loop.campaign.requests import parse_run_label
 from loop.campaign.wording import listed
 from loop.design.matching import inside
@@ -12,7 +13,7 @@ from loop.spec import Spec
 from store.campaigns import Record, Transaction
 from store.duplicates import fingerprints, pair_up
 from store.measurements import Batch
-from store.requests import RequestStatus, list_requests, remaining_runs
+from store.requests import RequestStatus, list_requests, remaining_runs, runs_of
 
 MAX_CANDIDATES = 5000  # rows weighed against one request's runs
 
@@ -22,7 +23,8 @@ def match(
 ) -> tuple[Batch, list[str]]:
     """The rows with their `request_id` and `run_number`, and what to tell the user."""
     links = np.full((len(new), 2), np.nan)
-    requests = list_requests(transaction)
+    requests, count = list_requests(transaction), len(spec.names)
+    placed = new.narrowed(count)
     sizes = {request.id: request.n_runs for request in requests}
     foreign = []
     for row, label in new.columns["run_label"].dropna().items():
@@ -33,17 +35,24 @@ def match(
             foreign.append(label)
 
     # A corrected reading answers what the wrong one answered.
-    partners = pair_up(fingerprints(new), fingerprints(replaced)) if len(replaced) else np.full(len(new), -1)
+    partners = np.full(len(new), -1)
+    if len(replaced):
+        partners = pair_up(
+            *(fingerprints(part, identity(spec)) for part in (placed, replaced.narrowed(count)))
+        )
     corrected = (partners >= 0) & np.isnan(links[:, 0])
     links[corrected] = replaced.columns[["request_id", "run_number"]].to_numpy()[partners[corrected]]
 
     waiting = [request for request in requests if request.status == RequestStatus.OPEN]
     if waiting and np.isnan(links[:, 0]).any():
         space = spec.space(np.concatenate([stored.settings, new.settings]))
-        held = [inside(request.region, space, new.settings) for request in waiting]
+        held = [inside(request.region, space, placed.settings) for request in waiting]
         for request, rows in zip(waiting, held, strict=True):
+            if spec.systems:
+                systems = {run.system_label for run in runs_of(transaction, request.id)}
+                rows &= new.columns["system_label"].isin(systems).to_numpy()
             _fill_runs(
-                transaction, spec, request, new.settings, np.flatnonzero(rows & np.isnan(links[:, 0])), links
+                transaction, spec, request, placed, np.flatnonzero(rows & np.isnan(links[:, 0])), links
             )
         # Only now, so that one request's surplus is not another's missing runs.
         for request, rows in zip(waiting, held, strict=True):
@@ -58,9 +67,9 @@ def match(
 
 
 def _fill_runs(
-    transaction: Transaction, spec: Spec, request: Record, x: Floats, rows: Indices, links: Floats
+    transaction: Transaction, spec: Spec, request: Record, new: Batch, rows: Indices, links: Floats
 ) -> None:
-    """Pairs unlabelled rows with the runs still to do, so that they lie as close as they can."""
+    """Pairs unlabelled rows with the runs still to do in their system, as closely as they can be."""
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
 
@@ -68,9 +77,14 @@ def _fill_runs(
     runs = [run for run in remaining_runs(transaction, request.id) if run.number not in taken]
     if not runs or not len(rows):
         return
-    rows = rows[:MAX_CANDIDATES]
+    rows, x = rows[:MAX_CANDIDATES], new.settings
     planned = np.array([[run.settings[name] for name in spec.names] for run in runs])
     spans = np.ptp(np.concatenate([planned, x[rows]]), axis=0)
     spans[spans == 0] = 1.0
-    for run, row in zip(*linear_sum_assignment(cdist(planned / spans, x[rows] / spans)), strict=True):
-        links[rows[row]] = request.id, runs[run].number
+    distance = cdist(planned / spans, x[rows] / spans)
+    wanted = np.array([run.system_label for run in runs], dtype=object)
+    apart = wanted[:, None] != new.columns["system_label"].to_numpy()[rows]
+    forbidding = len(runs) * distance.max() + 1  # More than any pairing within the systems comes to.
+    for run, row in zip(*linear_sum_assignment(np.where(apart, forbidding, distance)), strict=True):
+        if not apart[run, row]:
+            links[rows[row]] = request.id, runs[run].number

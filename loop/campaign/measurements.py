@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from loop.campaign.access import Access, spec_of
-from loop.campaign.data import beside
+from loop.campaign.data import beside, with_systems
 from loop.campaign.requests import run_label
 from loop.campaign.results import Retraction
 from loop.campaign.verdicts import review
@@ -41,10 +41,11 @@ def list_measurements(
             newest = transaction.select(measurements, measurements.c.id).where(*where)
             earlier = transaction.first(newest.order_by(measurements.c.id.desc()).offset(last))
             where.append(measurements.c.id > (earlier.id if earlier else 0))
-        batch = load(transaction, spec.names, ["target", "run_number", "extras", *list(_SHOWN)[1:]], *where)
+        wanted = ["target", "system_label", "run_number", "extras", *list(_SHOWN)[1:]]
+        batch = load(transaction, spec.recorded, wanted, *where)
         extras = _extras(transaction, batch)
     columns = batch.columns
-    values = pd.DataFrame(batch.settings, columns=spec.names)
+    values = with_systems(pd.DataFrame(batch.settings, columns=spec.recorded), columns["system_label"], spec)
     values[spec.target.name] = columns["target"]
     paired = columns[["request_id", "run_number"]].dropna().astype(int)
     runs = pd.Series([run_label(*pair) for pair in paired.to_numpy()], index=paired.index, dtype=object)

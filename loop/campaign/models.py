@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 from loop.campaign.access import Access, log
 from loop.campaign.results import Iteration, ModelSummary, ParameterSummary
 from loop.errors import CampaignError
 from store.campaigns import Record, Transaction
-from store.iterations import latest_iteration, models_of
+from store.iterations import latest_iteration, model_summaries
 from store.schema import iterations
 
 
+def describe_parameters(stored: Iterable[Mapping[str, Any]]) -> tuple[ParameterSummary, ...]:
+    return tuple(ParameterSummary(**parameter) for parameter in stored)
+
+
 def describe_model(model: Record) -> ModelSummary:
-    parameters = tuple(ParameterSummary(**parameter) for parameter in model.summary["parameters"])
+    parameters = describe_parameters(model.summary["parameters"])
     return ModelSummary(model.id, model.iteration_id, **model.summary | {"parameters": parameters})
 
 
@@ -20,7 +27,7 @@ def describe_iteration(transaction: Transaction, iteration: Record) -> Iteration
     return Iteration(
         iteration=iteration.id,
         measurements=iteration.n_measurements,
-        leader=describe_model(models_of(transaction, iteration.id)[0]),
+        leader=describe_model(model_summaries(transaction, iteration.id)[0]),
         rivals=summary["n_rivals"],
         outliers=tuple(summary["outliers"]),
         seed=iteration.seed,
@@ -47,4 +54,4 @@ def list_models(access: Access, iteration: int | None) -> tuple[ModelSummary, ..
         if iteration is None and latest_iteration(transaction) is None:
             return ()
         chosen = choose_iteration(transaction, iteration)
-        return tuple(describe_model(model) for model in models_of(transaction, chosen.id))
+        return tuple(describe_model(model) for model in model_summaries(transaction, chosen.id))

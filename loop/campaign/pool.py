@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from loop.campaign.access import Access, log
-from loop.campaign.data import batch_of
+from loop.campaign.data import batch_of, identity
+from loop.campaign.requests import asks_as
 from loop.fitting.measurements import Floats, Indices
 from loop.spec import Spec
 from loop.tables.rows import Rows, read_rows
@@ -23,7 +24,8 @@ from store.requests import RequestStatus, list_requests, remaining_runs
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    x: Floats  # (n_rows, n_variables): all that the planner sees
+    x: Floats  # (n_rows, n_variables): with the systems, all that the planner sees
+    systems: NDArray[Any] | None
     others: pd.DataFrame  # the rest of each row
 
     def cells(self, rows: Indices) -> list[dict[str, Any]]:
@@ -46,7 +48,8 @@ def read_pool(access: Access, spec: Spec, source: Any, reading: Mapping[str, Any
         if isinstance(header, str) and column is not None and header not in map(spec.header, spec.names):
             others[header] = column
     others = pd.concat([others, rows.extras.drop(columns=others.columns, errors="ignore")], axis="columns")
-    return Pool(rows.values[list(spec.names)].to_numpy(dtype=float)[free], others[free])
+    systems = None if rows.systems is None else rows.systems[free]
+    return Pool(rows.values[list(spec.names)].to_numpy(dtype=float)[free], systems, others[free])
 
 
 def unclaimed(
@@ -56,21 +59,24 @@ def unclaimed(
 
     A row's target serves only to tell it from its replicates.
     """
-    offered, stored = batch_of(rows, spec), load(transaction, spec.names, ["target", "id_label"])
+    offered, place = batch_of(rows, spec).narrowed(len(spec.names)), identity(spec)
+    stored = load(transaction, spec.names, ["target", "id_label", "system_label"])
     runs = [
         run
         for request in list_requests(transaction, status)
-        if set(request.variables) == set(spec.names)
+        if asks_as(request, spec)
         for run in remaining_runs(transaction, request.id)
     ]
     planned = np.array([[run.settings[name] for name in spec.names] for run in runs], dtype=float)
     copied = np.array([(run.pool_row or {}).get(spec.target.name) for run in runs], dtype=float)
+    systems = pd.Series([*stored.columns["system_label"], *(run.system_label for run in runs)], dtype=object)
     held = Batch(
         np.concatenate([stored.settings, planned.reshape(-1, len(spec.names))]),
-        pd.DataFrame({"target": np.concatenate([stored.columns["target"], copied])}),
+        pd.DataFrame({"target": np.concatenate([stored.columns["target"], copied]), "system_label": systems}),
     )
-    exact = pair_up(fingerprints(offered, ["target"]), fingerprints(held, ["target"]))
+    exact = pair_up(fingerprints(offered, ["target", *place]), fingerprints(held, ["target", *place]))
     free = (exact < 0) & ~offered.columns["id_label"].isin(stored.columns["id_label"].dropna()).to_numpy()
     blank = np.flatnonzero(free & offered.columns["target"].isna().to_numpy())
-    free[blank] = pair_up(fingerprints(offered)[blank], np.delete(fingerprints(held), exact[exact >= 0])) < 0
+    unpaired = np.delete(fingerprints(held, place), exact[exact >= 0])
+    free[blank] = pair_up(fingerprints(offered, place)[blank], unpaired) < 0
     return free

@@ -3,35 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from loop.campaign.access import Access, log, spec_of
-from loop.campaign.data import beside, load_data
+from loop.campaign.data import beside, load_data, with_systems
+from loop.campaign.forecasts import forecast
 from loop.campaign.models import choose_iteration
 from loop.campaign.snapshot import load_fit
+from loop.campaign.systems import NO_SYSTEMS
 from loop.design.extrapolation import extrapolated
+from loop.errors import CampaignError
+from loop.systems.model import SystemsModel
 from loop.tables.rows import read_rows
 from store.schema import models
 
-BANDS = ("value", "low", "high", "prediction_low", "prediction_high")
 
-
-def predict(access: Access, source: Any, model_id: int | None, reading: Mapping[str, Any]) -> pd.DataFrame:
+def predict(
+    access: Access, source: Any, model_id: int | None, given: Any, reading: Mapping[str, Any]
+) -> pd.DataFrame:
     with access.read() as transaction:
         number = None if model_id is None else transaction.get(models, model_id).iteration_id
         iteration = choose_iteration(transaction, number)
         spec = spec_of(transaction, iteration.spec_id)
         data = load_data(transaction, spec, revision=iteration.revision)
         fit = load_fit(transaction, iteration, data.ids)
-    rows = read_rows(source, spec, with_target=False, **reading)
-    for note in rows.notes:
+    if given is not None and spec.systems is None:
+        raise CampaignError(f"--given is for a new one of several similar systems. {NO_SYSTEMS}")
+    rows = read_rows(source, spec, with_target=False, with_system=False, **reading)
+    first = None
+    if given is not None:
+        # An id or a group says nothing about a forecast, so the file need not have them.
+        plain = spec.model_copy(update={"id": None, "target": spec.target.model_copy(update={"group": None})})
+        first = read_rows(given, plain, with_system=False, decimal=reading.get("decimal"))
+    for note in (*rows.notes, *(first.notes if first else ())):
         log.warning("%s", note)
+    found = fit.discovery
+    model = found.models[0 if model_id is None else fit.model_ids.index(model_id)]
+    if isinstance(model, SystemsModel):
+        contenders = cast("tuple[SystemsModel, ...]", (found.leader, *found.rivals))
+        table = forecast(spec, data.measurements, model, contenders, rows, first)
+        return beside(with_systems(rows.values, rows.systems, spec), table)
     x = rows.values[list(spec.names)].to_numpy(dtype=float, copy=True)
-    predicted = fit.discovery.models[0 if model_id is None else fit.model_ids.index(model_id)].predict(x)
-    columns = {name: getattr(predicted, name) for name in BANDS}
-    columns["rivals_low"], columns["rivals_high"] = fit.discovery.spread(x)
-    logarithmic = [variable.scale == "log" for variable in spec.variables.values()]
-    columns["extrapolated"] = extrapolated(data.measurements.x, x, logarithmic)
+    columns = model.predict(x)._asdict()
+    columns["rivals_low"], columns["rivals_high"] = found.spread(x)
+    columns["extrapolated"] = extrapolated(data.measurements.x, x, spec.logarithmic(spec.names))
     return beside(rows.values, pd.DataFrame(columns))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from datetime import UTC
 
-import numpy as np
-
 from loop.campaign.access import Access, spec_of
-from loop.campaign.data import load_data
+from loop.campaign.data import load_data, planned_points
 from loop.campaign.snapshot import load_fit
 from loop.campaign.verdicts import answering_rows, models_to_judge
 from loop.design.verdicts import judge
+from loop.fitting.measurements import Measurements
 from loop.spec import Spec
 from loop.tracking.record import Answer, IterationRecord, RequestRecord
 from store.campaigns import Record, Transaction
@@ -44,14 +43,16 @@ def build_record(access: Access, outcome: Record) -> IterationRecord:
             answers=_answers(transaction, spec, iteration),
             state=assessment.state if assessment else None,
             explanation=told.explanation if told else (),
-            request=_request(transaction, request) if request else None,
+            request=_request(transaction, request, data.measurements) if request else None,
         )
 
 
-def _request(transaction: Transaction, request: Record) -> RequestRecord:
-    points = np.array([list(run.settings.values()) for run in runs_of(transaction, request.id)], dtype=float)
+def _request(transaction: Transaction, request: Record, data: Measurements) -> RequestRecord:
+    runs = runs_of(transaction, request.id)
+    points = planned_points(runs, request.variables, data)
+    systems = tuple(dict.fromkeys(run.system_label for run in runs if run.system_label))
     region = {name: (low, high) for name, (low, high) in request.region.items()}
-    return RequestRecord(request.id, request.purpose, region, points, request.distance)
+    return RequestRecord(request.id, request.purpose, region, points, request.distance, systems)
 
 
 def _answers(transaction: Transaction, spec: Spec, iteration: Record) -> list[Answer]:

@@ -49,6 +49,11 @@ def simulate(
     _check(strategies, seeds, rounds)
     snapshot = take_snapshot(access)
     spec, start = snapshot.spec, snapshot.data.measurements
+    if spec.systems:
+        raise CampaignError(
+            "simulate cannot rehearse similar systems: one law does not say how they differ. To rehearse one "
+            "of them, make a campaign without [systems]."
+        )
     scatter, source = choose_noise(noise, snapshot)
     known, space = Law.read(law, spec, scatter), spec.space(start.x)
     stage = _Stage(

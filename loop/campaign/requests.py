@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from loop.campaign.access import Access
 from loop.campaign.results import Request, Run
 from loop.design.states import Purpose
 from loop.errors import CampaignError
+from loop.spec import Spec
 from store.campaigns import Record, Transaction
 from store.requests import RequestStatus, change_request, list_requests, remaining_runs, runs_of
 from store.schema import requests
@@ -22,11 +24,27 @@ def parse_run_label(label: str) -> tuple[int, int]:
     return request_id, number
 
 
+def asks_as(request: Record, spec: Spec) -> bool:
+    """Whether the request is in the spec's variables, in any order, and names systems as the spec does."""
+    return set(request.variables) == set(spec.names) and request.system_name == spec.system_name
+
+
+def _settings(request: Record, run: Record) -> dict[str, Any]:
+    """Where a property's value tells the system, it stands for the label."""
+    return {request.system_name: run.system_label} | run.settings if request.system_name else run.settings
+
+
 def describe_request(transaction: Transaction, request: Record) -> Request:
     remaining = {run.number for run in remaining_runs(transaction, request.id)}
+    planned = runs_of(transaction, request.id)
     runs = tuple(
-        Run(run_label(request.id, run.number), run.settings, run.number not in remaining, run.pool_row)
-        for run in runs_of(transaction, request.id)
+        Run(
+            run_label(request.id, run.number),
+            _settings(request, run),
+            run.number not in remaining,
+            run.pool_row,
+        )
+        for run in planned
     )
     return Request(
         id=request.id,
@@ -36,6 +54,8 @@ def describe_request(transaction: Transaction, request: Record) -> Request:
         explanation=tuple(request.explanation),
         iteration=request.iteration_id,
         region={name: (low, high) for name, (low, high) in request.region.items()},
+        systems=tuple(dict.fromkeys(run.system_label for run in planned if run.system_label)),
+        new_system=request.new_system,
         distance=request.distance,
         runs=runs,
         predictions=request.predictions,

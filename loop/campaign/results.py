@@ -50,7 +50,42 @@ class ModelSummary:
     rss: float | None
     criteria: Mapping[str, float | None]
     noise: str
-    parameters: tuple[ParameterSummary, ...]
+    parameters: tuple[ParameterSummary, ...]  # of one that varies between systems, the typical value
+    varying: Mapping[str, Sequence[float]]  # each such parameter's least and greatest value
+    hidden_properties: int | None  # None without systems
+
+
+@dataclass(frozen=True)
+class SystemSummary:
+    system: str
+    measurements: int  # with none, the parameters are those of a typical system
+    properties: Mapping[str, float | None]
+    parameters: tuple[ParameterSummary, ...]  # the shared ones too
+
+
+@dataclass(frozen=True)
+class LawSummary:
+    """A varying parameter in the known properties."""
+
+    parameter: str
+    equation: str
+    display: str
+
+
+@dataclass(frozen=True)
+class SystemsReport:
+    iteration: int
+    leader: ModelSummary
+    shared: tuple[str, ...]
+    varying: tuple[str, ...]
+    hidden_properties: int
+    systems: tuple[SystemSummary, ...] = field(repr=False)
+    laws: tuple[LawSummary, ...]
+    composed: bool  # every varying parameter has a law
+    equation: str  # in the known properties if composed; else the leader's
+    display: str
+    notes: tuple[str, ...]
+    front: tuple[ModelSummary, ...] = field(repr=False)  # the leader first; criteria has L1, L2 and L
 
 
 @dataclass(frozen=True)
@@ -69,7 +104,7 @@ class Iteration:
 @dataclass(frozen=True)
 class Run:
     label: str
-    settings: Mapping[str, float]  # as planned
+    settings: Mapping[str, Any]  # as planned; with systems, also the label and the properties
     done: bool
     pool_row: Mapping[str, Any] | None = field(repr=False)  # its other cells, if it came from a pool
 
@@ -83,6 +118,8 @@ class Request:
     explanation: tuple[str, ...]
     iteration: int | None
     region: Mapping[str, tuple[float, float]]
+    systems: tuple[str, ...]  # those that it has runs for
+    new_system: str | None  # the one that has to be made first
     distance: float | None
     runs: tuple[Run, ...] = field(repr=False)
     predictions: Sequence[Mapping[str, Any]] = field(repr=False)  # of each frozen model, at each run
@@ -95,7 +132,7 @@ class Request:
 
     @property
     def points(self) -> pd.DataFrame:
-        """The runs that remain, a column a variable. Rows from a pool have their other columns too."""
+        """The runs that remain, with any system and properties. Rows from a pool have their other cells."""
         import pandas as pd
 
         rows = [{**run.settings, **(run.pool_row or {})} for run in self.runs]
@@ -126,7 +163,7 @@ class FileReport:
     matched: int
     retracted: int
     notes: tuple[str, ...]
-    preview: Sequence[Mapping[str, float]]  # the first rows added, as they were understood
+    preview: Sequence[Mapping[str, Any]]  # the first rows added, as they were understood
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from loop.campaign.access import Access, spec_of
 from loop.campaign.data import Data, load_data
 from loop.discovery.result import Discovery
 from loop.fitting.measurements import Indices
-from loop.fitting.model import Model
 from loop.spec import Spec
+from loop.systems.model import model_from_json
 from store.campaigns import Record, Transaction
 from store.iterations import latest_iteration, models_of
 from store.requests import list_requests, runs_of
@@ -34,7 +34,7 @@ class Snapshot:
     spec: Spec
     data: Data
     n_iterations: int
-    last_fit: Fit | None  # None also where an edit has changed the variables since
+    last_fit: Fit | None  # None also where an edit has changed the variables or added systems since
     requests: Sequence[Record]
     runs: dict[int, Sequence[Record]]  # by request
 
@@ -50,7 +50,8 @@ def take_snapshot(access: Access) -> Snapshot:
         spec, iteration = spec_of(transaction), latest_iteration(transaction)
         data, requests = load_data(transaction, spec), list_requests(transaction)
         fit = None
-        if iteration and spec_of(transaction, iteration.spec_id).names == spec.names:
+        then = spec_of(transaction, iteration.spec_id) if iteration else spec
+        if iteration and (then.names, then.system_name) == (spec.names, spec.system_name):
             fit = load_fit(transaction, iteration, data.ids)
         runs = {request.id: runs_of(transaction, request.id) for request in requests}
         return Snapshot(
@@ -62,7 +63,7 @@ def load_fit(transaction: Transaction, iteration: Record, ids: Indices) -> Fit:
     """`ids` are the measurements among which its outliers are to be found."""
     stored, summary = models_of(transaction, iteration.id), iteration.summary
     discovery = Discovery(
-        models=tuple(Model.from_json(model.content) for model in stored),
+        models=tuple(model_from_json(model.content) for model in stored),
         weights=tuple(model.summary["weight"] for model in stored),
         n_rivals=summary["n_rivals"],
         front_indices=tuple(summary["front_indices"]),

@@ -33,20 +33,23 @@ def review(transaction: Transaction, spec: Spec, request_ids: Iterable[float]) -
 def answering_rows(
     transaction: Transaction, spec: Spec, request: Record, revision: int | None = None
 ) -> Data:
-    """In the request's own variables, unless an edit has removed one."""
+    """In the request's own variables, unless an edit has removed one, and with its models' systems."""
     names = request.variables if set(request.variables) <= set(spec.names) else spec.names
-    return load_data(
-        transaction, spec, measurements.c.request_id == request.id, revision=revision, names=names
-    )
+    if request.system_name is None and spec.systems:  # It is from before the campaign had systems.
+        spec = spec.model_copy(update={"systems": None})
+    labels = request.frozen_models[0].get("labels", ()) if request.frozen_models else ()
+    answering = measurements.c.request_id == request.id
+    return load_data(transaction, spec, answering, revision=revision, names=names, labels=labels)
 
 
 def models_to_judge(request: Record, rows: Data) -> list[Model]:
     """The frozen models, or none where there is nothing to judge them on."""
-    if not (request.frozen_models and len(rows.ids) and tuple(request.variables) == rows.measurements.names):
+    comparable = tuple(request.variables) == rows.measurements.variables
+    if not (request.frozen_models and len(rows.ids) and comparable):
         return []
-    from loop.fitting.model import Model
+    from loop.systems.model import model_from_json
 
-    return [Model.from_json(content) for content in request.frozen_models]
+    return [model_from_json(content) for content in request.frozen_models]
 
 
 def _status(request: Record, n_rows: int, *, is_latest: bool) -> RequestStatus:

@@ -65,7 +65,7 @@ def _tell_turn(turn: Turn) -> None:
         )
         _tell(f"  leader   {views.equation('y', iteration.leader)}  ({counted(iteration.rivals, 'rival')})")
     if request:
-        _tell(f"  request  {counted(len(request.runs), 'run')}, {views.region(request.region)}")
+        _tell(f"  request  {counted(len(request.runs), 'run')}, {views.region(request)}")
         _tell(f"  verdict  {short_verdict(request)}")
     else:
         for line in proposal.explanation:

@@ -16,6 +16,7 @@ from loop.cli.output import Notes, complain, print_json
 from loop.cli.overview import init, status, ui
 from loop.cli.requests import propose, requests
 from loop.cli.simulate import simulate
+from loop.cli.systems import systems
 from loop.errors import EqloopError
 
 INTERRUPTED = 130
@@ -62,6 +63,7 @@ class Commands(click.Group):
         propose,
         status,
         models,
+        systems,
         predict,
         measurements,
         requests,

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from loop.cli import views
-from loop.cli.options import ID, open_campaign, reading_options, shared_options
+from loop.cli.options import ID, command_line, open_campaign, reading_options, shared_options
 from loop.cli.output import Figure, cell, printed_as_json, progress_bar, say, say_next, show_table
 from loop.design.wording import counted
 
@@ -45,6 +45,10 @@ def models(iteration: int | None, every: bool) -> None:
     say(f"Leader of iteration {leader.iteration}: {views.equation(target, leader)}", "bold")
     say(f"Form: {leader.form}\nNoise: {leader.noise}")
     views.show_parameters(leader)
+    if leader.varying:
+        say(
+            f"\nWhat varies is shown for a typical system. `{command_line('systems')}` has each one's.", "dim"
+        )
     shown = found if every else found[:SHOWN_MODELS]
     show_table(
         ("id", "role", "weight", "size", "Δ score", "rss", "equation"),
@@ -74,6 +78,7 @@ def models(iteration: int | None, every: bool) -> None:
 @click.option(
     "--model", type=ID, metavar="ID", help="Another model than the leader, as `models` numbers them."
 )
+@click.option("--given", metavar="FILE", help="The first measurements of new systems, to forecast them from.")
 @reading_options
 @shared_options
 def predict(file: str, **options: Any) -> None:
@@ -83,13 +88,15 @@ def predict(file: str, **options: Any) -> None:
         return
     inputs = list(table.columns[: table.columns.get_loc("value")])
     bands = (("low", "high"), ("prediction_low", "prediction_high"), ("rivals_low", "rivals_high"))
+    last = list(table.columns[table.columns.get_loc("extrapolated") + 1 :])  # with systems, the basis
     show_table(
-        [*inputs, "value", "curve, 95%", "new reading, 95%", "rivals", ""],
+        [*inputs, "value", "curve, 95%", "new reading, 95%", "rivals", *last, ""],
         [
             [
                 *(row[name] for name in inputs),
                 row["value"],
                 *(f"{cell(row[low], 4)} to {cell(row[high], 4)}" for low, high in bands),
+                *(row[name] for name in last),
                 "extrapolated" * row["extrapolated"],
             ]
             for row in table.head(SHOWN_ROWS).to_dict("records")

@@ -33,6 +33,7 @@ def init(spec: str) -> None:
     if setup is None or printed_as_json(setup):
         return
     question = f"{loaded.target.name} against {', '.join(loaded.names)}"
+    question += f", for each {loaded.system_name}" if loaded.systems else ""
     did = "Created" if setup.created else "Edited" if setup.edited else "Nothing has changed in"
     say(f"{did} campaign '{setup.campaign}' in {setup.db}: {question}.")
     if setup.superseded:
@@ -61,6 +62,7 @@ def status() -> None:
             "budget": now.budget is not None and f"{now.requested:,} of {now.budget:,} requested",
             "iterations": now.iterations,
             "last leader" if now.stale else "leader": now.leader and views.equation(now.target, now.leader),
+            "systems": now.leader and views.variation(now.leader),
             "noise": now.leader and now.leader.noise,
             "rivals": now.leader and str(now.rivals),
             "outliers": views.outliers(now.outliers),

@@ -71,7 +71,7 @@ def _show_proposal(spec: Spec, proposal: Proposal) -> None:
         runs = counted(len(request.runs), "run")
         amount = runs if proposal.is_new else f"still open, {len(request.remaining):,} of {runs} to do"
         say(
-            f"\nRequest {request.id} ({request.purpose}): {amount}, in {views.region(request.region)}.",
+            f"\nRequest {request.id} ({request.purpose}): {amount}, in {views.region(request)}.",
             "bold",
         )
         views.show_runs(spec, request, SHOWN_RUNS)
@@ -98,7 +98,7 @@ def requests() -> None:
                 r.status,
                 r.purpose,
                 f"{r.matched} of {len(r.runs)}",
-                views.region(r.region),
+                views.region(r),
                 short_verdict(r),
             )
             for r in made
@@ -129,7 +129,7 @@ def show(number: int, path: str | None) -> None:
     if printed_as_json(request):
         return
     views.show_outcome(request)
-    say(f"\nIt was made to {request.purpose}, in {views.region(request.region)}.")
+    say(f"\nIt was made to {request.purpose}, in {views.region(request)}.")
     for line in request.explanation:
         say(f"  {line}")
     views.show_runs(campaign.spec, request)
@@ -150,7 +150,7 @@ def _add_ending(name: str, description: str) -> None:
             views.show_outcome(request)
             if request.status == "infeasible":
                 say(
-                    f"Later requests avoid all of {views.region(request.region)}. If only a part of that "
+                    f"Later requests avoid all of {views.region(request)}. If only a part of that "
                     f"cannot be run, take this back with `{command_line(f'requests cancel {number}')}`, "
                     "and put the limit in the spec's proposal.constraints.",
                     "yellow",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from loop.campaign.wording import listed
@@ -11,7 +11,7 @@ from loop.cli.output import Figure, cell, say, show_table
 from loop.design.wording import counted, rounded
 
 if TYPE_CHECKING:
-    from loop.campaign.results import Iteration, ModelSummary, Request
+    from loop.campaign.results import Iteration, ModelSummary, ParameterSummary, Request
     from loop.spec import Spec
 
 
@@ -23,8 +23,19 @@ def span(name: str, low: float, high: float) -> str:
     return f"{name} = {cell(low, 4)}" if low == high else f"{name} {cell(low, 4)} to {cell(high, 4)}"
 
 
-def region(spans: Mapping[str, tuple[float, float]]) -> str:
-    return ", ".join(span(name, *ends) for name, ends in spans.items())
+def region(request: Request) -> str:
+    spans = ", ".join(span(name, *ends) for name, ends in request.region.items())
+    if request.new_system:
+        return f"{spans}, for the new system {request.new_system}"
+    return f"{spans}, for {listed('system', sorted(request.systems))}" if request.systems else spans
+
+
+def variation(model: ModelSummary) -> str:
+    """What differs between the systems; empty without any."""
+    if model.hidden_properties is None:
+        return ""
+    spans = ", ".join(span(name, *ends) for name, ends in model.varying.items())
+    return f"{spans}; hidden properties: {model.hidden_properties}" if spans else "all alike"
 
 
 def outliers(ids: Sequence[int]) -> str:
@@ -44,6 +55,8 @@ def show_iteration(target: str, iteration: Iteration) -> None:
     )
     say(f"Leader: {equation(target, iteration.leader)}", "bold")
     say(f"Noise: {iteration.leader.noise}. Rivals that the data cannot rule out: {iteration.rivals}.")
+    if between := variation(iteration.leader):
+        say(f"Systems: {between}.")
     if iteration.outliers:
         say(f"Outliers: {outliers(iteration.outliers)}", "yellow")
 
@@ -53,8 +66,8 @@ def show_parameters(model: ModelSummary) -> None:
     rows = [
         (
             p.name,
-            *(_to_error(number, p.stderr) for number in (p.value, p.stderr, p.low, p.high)),
-            "" if p.determined else "not determined by the data",
+            *(to_error(number, p.stderr) for number in (p.value, p.stderr, p.low, p.high)),
+            _remark(p, model),
         )
         for p in model.parameters
     ]
@@ -62,7 +75,13 @@ def show_parameters(model: ModelSummary) -> None:
         show_table(("parameter", "value", "error", "95% from", "to", ""), rows)
 
 
-def _to_error(number: float | None, error: float | None) -> Figure:
+def _remark(parameter: ParameterSummary, model: ModelSummary) -> str:
+    ends = model.varying.get(parameter.name)
+    remarks = [f"varies from {cell(ends[0], 4)} to {cell(ends[1], 4)}"] if ends else []
+    return "; ".join(remarks + ["not determined by the data"] * (not parameter.determined))
+
+
+def to_error(number: float | None, error: float | None) -> Figure:
     return Figure("-" if number is None or not math.isfinite(number) else rounded(number, error or 0.0))
 
 
@@ -98,7 +117,7 @@ def show_runs(spec: Spec, request: Request, limit: int | None = None) -> None:
 
 
 def uncontrollable(spec: Spec) -> list[str]:
-    return [name for name, variable in spec.variables.items() if not variable.controllable]
+    return [name for name in spec.names if not spec.entry(name).controllable]
 
 
 def to_fill_in(spec: Spec, request: Request) -> list[str]:
@@ -107,6 +126,9 @@ def to_fill_in(spec: Spec, request: Request) -> list[str]:
     if all(row.get(spec.target.name) is not None for row in rows):
         return []
     labels = [header for header in (spec.target.sigma, spec.target.group) if isinstance(header, str)]
-    known = {*map(spec.header, spec.names), *rows[0]}
+    known = {*map(spec.header, spec.recorded), spec.system_name, *rows[0]}
     recorded = [] if spec.target.name in rows[0] else uncontrollable(spec)
+    recorded += [
+        name for name in spec.properties if any(r.settings.get(name) is None for r in request.remaining)
+    ]
     return [*map(spec.header, (spec.target.name, *recorded)), *(name for name in labels if name not in known)]

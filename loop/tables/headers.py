@@ -14,8 +14,8 @@ from loop.spec import Spec
 from loop.tables.grid import quote
 
 # Keys of the columns that are neither variable nor target. No variable can be named so.
-SIGMA, GROUP, ID, RUN = "<sigma>", "<group>", "<id>", "<run>"
-LABELS = (GROUP, ID, RUN)
+SIGMA, GROUP, ID, RUN, SYSTEM = "<sigma>", "<group>", "<id>", "<run>", "<system>"
+LABELS = (GROUP, ID, RUN, SYSTEM)
 
 _NAME_AND_UNIT = (
     re.compile(r"(.+?)\s*[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]"),
@@ -55,7 +55,7 @@ class Header:
         taken = {self.cells[match.position] for match in self.matches.values()}
         near = did_you_mean(missing[0].header, [cell[:_LONGEST] for cell in named if cell not in taken])
         shown = ", ".join(map(quote, named[:20])) + (", ..." if len(named) > 20 else "")
-        setting = missing[0].key.strip("<>") if missing[0].key.startswith("<") else "column"
+        setting = missing[0].key.strip("<>") if missing[0].key in (SIGMA, GROUP, ID) else "column"
         return TableError(
             f"{place}: there is no column {' or '.join(quote(column.header) for column in missing)} among "
             f'{shown}.{near} Correct the header, or give the right one in the spec as {setting} = "...".'
@@ -63,12 +63,16 @@ class Header:
 
 
 def columns_of(spec: Spec, with_target: bool) -> tuple[Column, ...]:
-    """The variables first, in order, then the target, then the rest."""
+    """The variables first, in order, then any system and its properties, the target, and the rest."""
     target = spec.target
     columns = [
         Column(name, spec.header(name), entry.unit, required=entry.default is None)
         for name, entry in spec.variables.items()
+        if name in spec.names
     ]
+    if spec.systems and spec.system_name not in spec.properties:
+        columns.append(Column(SYSTEM, spec.systems.column, required=False))
+    columns += [Column(name, spec.header(name), spec.entry(name).unit, False) for name in spec.properties]
     columns.append(Column(target.name, spec.header(target.name), target.unit, required=with_target))
     for key, header in ((SIGMA, target.sigma), (GROUP, target.group), (ID, spec.id)):
         if isinstance(header, str):

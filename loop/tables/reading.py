@@ -9,7 +9,8 @@ from loop.equations.conditions import Condition
 from loop.errors import TableError
 from loop.spec import Spec
 from loop.tables.grid import quote
-from loop.tables.headers import GROUP, ID, LABELS, RUN, SIGMA, columns_of
+from loop.tables.headers import GROUP, ID, LABELS, RUN, SIGMA, SYSTEM, columns_of
+from loop.tables.labels import number_label, system_label
 from loop.tables.layout import Table
 from loop.tables.numbers import NumberReader, is_empty
 from loop.tables.summaries import find_summaries
@@ -19,12 +20,16 @@ RUN_LABEL = r"R[0-9]{1,9}-[0-9]{2,9}"
 
 
 class Reading:
-    def __init__(self, table: Table, spec: Spec, with_target: bool, decimal: str | None) -> None:
+    def __init__(
+        self, table: Table, spec: Spec, with_target: bool, with_system: bool, decimal: str | None
+    ) -> None:
         self.table, self.with_target = table, with_target
         self.skipped = self.filtered = 0
         self.unchecked_units: dict[str, str] = {}  # stated by the file, where the spec has none
         self._spec, self._target, self._grid = spec, spec.target.name, table.grid
         self._columns = {column.key: column for column in columns_of(spec, with_target)}
+        self._system = spec.system_name if spec.system_name in spec.properties else SYSTEM  # its column's key
+        self._with_system = with_system and spec.systems is not None
         matches = table.header.matches
         self._positions = {key: matches[key].position for key in self._columns if key in matches}
         self._cells = table.data()
@@ -36,7 +41,7 @@ class Reading:
         used = pd.DataFrame({key: self._read(key) for key in self._positions if key not in LABELS})
         used = self._converted(self._measured(used, where))
         for name, entry in self._spec.variables.items():
-            if name not in used:
+            if name not in used and entry.default is not None:
                 used[name] = entry.default
                 self._note(
                     f"has no column '{self._spec.header(name)}': {name} is its default, {entry.default:g}"
@@ -46,6 +51,8 @@ class Reading:
         self._cells = self._cells.loc[used.index]
         self._check_numbers(used)
         used = used.where(np.isfinite(used)).assign(**self._labels())
+        if self._spec.systems:
+            used[SYSTEM] = self._systems(used)
         taken = [position for key, position in self._positions.items() if key != RUN]
         if RUN in used and used[RUN].notna().equals(self._text(RUN) != ""):  # Else the lab's own numbers.
             taken.append(self._positions[RUN])
@@ -76,16 +83,15 @@ class Reading:
 
     def _check_columns(self) -> None:
         needed = (SIGMA, GROUP) if RUN in self._positions else (SIGMA, GROUP, ID)
-        missing = [
-            self._columns[key] for key in needed if key in self._columns.keys() - self._positions.keys()
-        ]
-        if missing and self.with_target:
+        keys = [self._system] * self._with_system + list(needed) * self.with_target
+        missing = [self._columns[key] for key in keys if key in self._columns.keys() - self._positions.keys()]
+        if missing:
             place = self._grid.source if self._grid.headed else self._grid.place(self.table.line)
             raise self.table.header.refusal(place, missing)
 
     def _measured(self, used: pd.DataFrame, where: str | None) -> pd.DataFrame:
         """Without totals and means, and without the rows that have no target yet."""
-        keys = [key for key in used if key != SIGMA]
+        keys = [key for key in used if key not in (SIGMA, *self._spec.properties)]
         positions = [self._positions[key] for key in keys]
         summaries = find_summaries(self._grid, self._cells, used[keys].to_numpy(), positions, where)
         if len(summaries):
@@ -179,6 +185,8 @@ class Reading:
 
     def _check_numbers(self, used: pd.DataFrame) -> None:
         bad = ~np.isfinite(used if self.with_target else used[list(self._spec.names)])
+        for name in self._positions.keys() & self._spec.properties:  # Empty where it is not known.
+            bad[name] = ~np.isfinite(used[name]) & ~is_empty(self._text(name))
         if bad.any(axis=None):
             line = bad.any(axis=1).idxmax()
             key = bad.loc[line].idxmax()
@@ -193,6 +201,23 @@ class Reading:
                 f"{self._grid.place(line, self._header(SIGMA))}: sigma is {self._text(SIGMA)[line]}, but it "
                 "must come to more than zero. Enter the standard deviation of this reading."
             )
+
+    def _systems(self, used: pd.DataFrame) -> pd.Series:
+        if self._system not in self._positions:
+            return pd.Series("", used.index, dtype=object)
+        by_name = self._system == SYSTEM
+        codes, cells = pd.factorize(
+            self._text(SYSTEM) if by_name else used[self._system], use_na_sentinel=False
+        )
+        distinct = np.array([*map(system_label if by_name else number_label, cells)], dtype=object)
+        labels = pd.Series(distinct[codes], used.index, dtype=object)
+        if self._with_system and len(lines := used.index[labels == ""]):
+            others = f" See also {self._grid.name_lines(lines[1:])}." if len(lines) > 1 else ""
+            raise TableError(
+                f"{self._grid.place(lines[0], self._header(self._system))}: the row names no system. "
+                f"Enter the one that it is from.{others}"
+            )
+        return labels
 
     def _labels(self) -> dict[str, pd.Series]:
         labels = {}

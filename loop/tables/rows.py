@@ -14,7 +14,7 @@ from loop.fitting.measurements import Floats, Indices
 from loop.spec import Spec
 from loop.tables.choosing import choose_tables
 from loop.tables.grid import quote
-from loop.tables.headers import GROUP, ID, RUN, SIGMA, columns_of
+from loop.tables.headers import GROUP, ID, RUN, SIGMA, SYSTEM, columns_of
 from loop.tables.reading import Reading
 from loop.tables.sources import Source, read_grids
 
@@ -22,9 +22,10 @@ from loop.tables.sources import Source, read_grids
 @dataclass(frozen=True, eq=False)
 class Rows:
     source: str
-    values: pd.DataFrame  # the variables and the target, by their names and in the units of the spec
+    values: pd.DataFrame  # variables, properties and target, by their names and in the units of the spec
     sigma: Floats | None
     groups: NDArray[Any] | None  # text
+    systems: NDArray[Any] | None  # text; "" for a row without one, where that is allowed
     ids: NDArray[Any] | None  # text; "" for a row without one, and otherwise unique
     runs: NDArray[Any] | None  # a label such as R3-07, or None
     extras: pd.DataFrame  # the columns that the campaign does not use, as text
@@ -46,18 +47,21 @@ def read_rows(
     table: str | int | None = None,
     decimal: str | None = None,
     with_target: bool = True,
+    with_system: bool = True,
 ) -> Rows:
     """Read a file, standard input ("-") or a DataFrame whole, or raise a TableError that names the place.
 
     `sheet` (a name or number) and `table` (a number) count from 1, and may be "all". Without
-    `with_target` no row needs a target or sigma: they are NaN where the file has no number.
+    `with_target` no row needs a target or sigma: they are NaN where the file has no number. Without
+    `with_system` no row needs to name its system. A property may always be unknown, or lack its column.
     """
     if decimal not in (None, ".", ","):
         raise TableError(f"--decimal must be '.' or ',', not {decimal!r}.")
     columns = columns_of(spec, with_target)
     label, grids = read_grids(source, columns)
     readings = [
-        Reading(one, spec, with_target, decimal) for one in choose_tables(grids, columns, sheet, table)
+        Reading(one, spec, with_target, with_system, decimal)
+        for one in choose_tables(grids, columns, sheet, table)
     ]
     parts = [reading.rows(where) for reading in readings]
     _check_units_agree(readings)
@@ -79,11 +83,12 @@ def read_rows(
         sigma = np.full(len(used), spec.target.sigma)
     return Rows(
         source=label,
-        values=used[[name for name in (*spec.names, spec.target.name) if name in used]].reset_index(
+        values=used[[name for name in (*spec.recorded, spec.target.name) if name in used]].reset_index(
             drop=True
         ),
         sigma=sigma,
         groups=text(GROUP),
+        systems=text(SYSTEM),
         ids=text(ID),
         runs=used[RUN].to_numpy(object, na_value=None) if RUN in used else None,
         extras=extras,

@@ -20,7 +20,8 @@ def write_run_sheet(
 ) -> None:
     """Write a CSV file (tabs for .tsv) with a row a run, and empty cells for what the lab records.
 
-    `points` has the variables by name. Whatever else it has, as rows of a pool do, is copied.
+    `points` has the variables, and any system with its properties, by name.
+    Whatever else it has, as rows of a pool do, is copied.
     """
     path = Path(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".parquet"):
@@ -29,7 +30,7 @@ def write_run_sheet(
     points = points.reset_index(drop=True).rename(columns={column.key: column.header for column in columns})
     if spec.header(spec.target.name) not in points:
         # A planned value left standing would pass for a reading.
-        recorded = [spec.header(name) for name, entry in spec.variables.items() if not entry.controllable]
+        recorded = [spec.header(name) for name in spec.names if not spec.entry(name).controllable]
         points = points.drop(columns=recorded, errors="ignore")
     points = points.rename(columns={run.header: f"{run.header} in the pool"})
     headers = dict.fromkeys([*(column.header for column in columns), *points])

@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from loop.systems.model import SystemsModel
 from loop.tracking import story
 from loop.tracking.data_plots import data_plot, residual_plot
 from loop.tracking.figures import png
@@ -17,6 +18,7 @@ from loop.tracking.history import digest
 from loop.tracking.model_plots import front_plot, verdict_plot
 from loop.tracking.record import IterationRecord
 from loop.tracking.run import DESCRIPTION_TAG, WEIGHTS_TAG, Run
+from loop.tracking.system_plots import parameters_plot, systems_plot, tradeoff_plot
 
 MAX_VERDICT_PLOTS = 3
 # These are addresses, which may hold a password.
@@ -48,6 +50,9 @@ def _params(record: IterationRecord) -> dict[str, str]:
         for key, value in spec[part].items()
     }
     params["variables"] = ", ".join(record.spec.names)
+    if record.spec.systems:
+        params["systems.column"] = record.spec.systems.column
+        params["systems.properties"] = ", ".join(record.spec.properties)
     params["hypotheses"] = ", ".join(hypothesis.name for hypothesis in record.spec.hypotheses)
     return {key: str(value) for key, value in params.items() if value not in ("", [], {})}
 
@@ -66,6 +71,8 @@ def _metrics(record: IterationRecord) -> dict[str, float]:
         "fits": discovery.fits,
         "search_seconds": discovery.seconds,
     }
+    if isinstance(leader, SystemsModel):
+        metrics |= {"systems": len(leader.labels), "hidden_properties": leader.hidden_properties}
     if record.request:
         metrics["distance"] = record.request.distance
     if record.answers:
@@ -119,12 +126,17 @@ def _dataset(record: IterationRecord) -> dict[str, str]:
 
 
 def _files(record: IterationRecord) -> dict[str, bytes]:
+    leader = record.discovery.leader
     with np.errstate(all="ignore"):  # Models are drawn where they are undefined or overflow, too.
         plots = {
             "data.png": data_plot(record),
             "front.png": front_plot(record),
             "residuals.png": residual_plot(record),
         }
+        if isinstance(leader, SystemsModel):
+            plots |= {"systems.png": systems_plot(record, leader), "L1-L2.png": tradeoff_plot(record)}
+            if leader.varying:
+                plots["parameters.png"] = parameters_plot(record, leader)
         for answer in record.answers[-MAX_VERDICT_PLOTS:]:
             plots[f"verdict-R{answer.request_id}.png"] = verdict_plot(record, answer)
         files = {name: png(figure) for name, figure in plots.items()}
@@ -158,7 +170,9 @@ def _model_rows(record: IterationRecord) -> list[dict[str, object]]:
             "origin": f"hypothesis {model.hypothesis}" if model.hypothesis else "search",
             "equation": f"{target} = {model.equation}",
             "parameters": "; ".join(
-                f"{p.name} = {p.value:.6g} " + (f"+/- {p.stderr:.2g}" if p.determined else "(not determined)")
+                f"{p.name} = {p.value:.6g} "
+                + (f"+/- {p.stderr:.2g}" if p.determined else "(not determined)")
+                + " (typical: it varies)" * (isinstance(model, SystemsModel) and p.name in model.varying)
                 for p in model.parameters
             ),
         }

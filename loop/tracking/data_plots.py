@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from loop.design.space import Mask
 from loop.fitting.measurements import Floats, Indices
 from loop.tracking import figures
 from loop.tracking.figures import FAINT, INK, LEADER, REQUEST, RIVALS, plain
@@ -34,10 +35,13 @@ class Slice:
 def data_plot(record: IterationRecord) -> Figure:
     """The measurements, the leader's and rivals' bands, and the requested region."""
     data, leader = record.data, record.discovery.leader
-    rows, centre, slices = _sample(record), _centre(record), _slices(record)
+    centre, slices = _centre(record), _slices(record)
+    rows = _sample(record, data.system == centre[-1] if data.systems else None)
     title = f"Iteration {record.number}: {_count(rows, record)}, and the models with their 95% bands"
-    if len(data.names) > 1:
-        held = ", ".join(f"{name} = {value:.3g}" for name, value in zip(data.names, centre, strict=True))
+    if data.systems:
+        title += "\n" + plain(f"In {data.names[-1]} {data.systems.labels[int(centre[-1])]}", 110)
+    if len(data.variables) > 1:
+        held = ", ".join(f"{name} = {value:.3g}" for name, value in zip(data.variables, centre, strict=False))
         title += "\n" + plain(f"Slices through {held}", 110)
         title += "\nEach measurement is moved onto the slice, and keeps its error against the leader"
     named = min(record.discovery.n_rivals, len(RIVALS) + 1)
@@ -46,7 +50,7 @@ def data_plot(record: IterationRecord) -> Figure:
     for panel, line in zip(axes, slices, strict=True):
         x = np.tile(centre, (len(rows), 1))
         x[:, line.index] = data.x[rows, line.index]
-        if len(data.names) == 1:
+        if len(data.variables) == 1:
             y = data.y[rows]
         elif leader.noise.kind in ("relative", "lognormal"):
             y = leader.value(x) * data.y[rows] / fitted
@@ -65,12 +69,14 @@ def residual_plot(record: IterationRecord) -> Figure:
     data = record.data.take(rows)
     fitted = leader.value(data.x)
     errors = leader.noise.residual(data.y, fitted) / (
-        leader.noise.std(fitted) if data.sigma is None else data.sigma
+        leader.scatter(data.x, fitted) if data.sigma is None else data.sigma
     )
     against = [
         (figures.axis_label(record.spec, data.names[line.index]), data.x[:, line.index], line.log)
-        for line in _slices(record, MAX_SLICES - 2)
+        for line in _slices(record, MAX_SLICES - 2 - bool(data.systems))
     ]
+    if data.systems:
+        against.append((plain(f"{data.names[-1]}, in order of first row", 40), data.x[:, -1] + 1, False))
     against.append((plain(f"predicted {record.spec.target.name}", 40), fitted, figures.spans_decades(fitted)))
     against.append(("row, oldest first", rows.astype(float) + 1, False))
     title = plain(f"Residuals of {leader.display}", 110)
@@ -160,13 +166,13 @@ def _draw_request(panel: Axes, record: IterationRecord, line: Slice) -> None:
     panel.vlines(settings, 0, 0.035, color=INK, linewidth=1, transform=panel.get_xaxis_transform())
 
 
-def _sample(record: IterationRecord) -> Indices:
+def _sample(record: IterationRecord, among: Mask | None = None) -> Indices:
     """All rows, or of very many a sample that keeps the newest and the outliers."""
-    count = len(record.data)
-    if count <= MAX_ROWS:
-        return np.arange(count)
-    drawn = np.random.default_rng(0).choice(count, MAX_ROWS, replace=False)
-    kept = np.r_[np.arange(count - 50, count), np.array(record.discovery.outliers[:50], int)]
+    rows = np.arange(len(record.data)) if among is None else np.flatnonzero(among)
+    if len(rows) <= MAX_ROWS:
+        return rows
+    drawn = np.random.default_rng(0).choice(rows, MAX_ROWS, replace=False)
+    kept = np.r_[rows[-50:], np.intersect1d(rows, np.array(record.discovery.outliers, int))[:50]]
     return np.union1d(drawn[len(kept) :], kept)
 
 
@@ -175,14 +181,23 @@ def _count(rows: Indices, record: IterationRecord) -> str:
 
 
 def _centre(record: IterationRecord) -> Floats:
-    """The middle of the request, where the rivals part; else of the data."""
-    return np.median(record.request.points if record.request else record.data.x, axis=0)
+    """The middle of the request, where the rivals part; else of the data.
+
+    Its system is the measured one with the most runs, and then with the most rows.
+    """
+    points = record.request.points if record.request else record.data.x
+    centre = np.median(points, axis=0)
+    if record.data.systems:
+        numbers, counts = np.unique(record.data.system, return_counts=True)
+        runs = np.bincount(points[:, -1].astype(int), minlength=numbers[-1] + 1)[numbers]
+        centre[-1] = numbers[np.lexsort((-counts, -runs))[0]]
+    return centre
 
 
 def _slices(record: IterationRecord, most: int = MAX_SLICES) -> list[Slice]:
     """A slice a variable, over its range and its data. Of too many, those that move the leader most."""
     centre, slices = _centre(record), []
-    for index, variable in enumerate(record.spec.variables.values()):
+    for index, variable in enumerate(map(record.spec.entry, record.spec.names)):
         measured = record.data.x[:, index]
         ends = np.array([measured.min(), measured.max(), *(variable.values or variable.range or ())])
         log = bool(variable.scale == "log" and ends.min() > 0)

@@ -22,17 +22,23 @@ INK = "#222222"
 FAINT = "#999999"
 
 WIDTH = 10.0  # inches
+TALLEST = 10.0  # of the panels together
 LINE = 0.21  # the height of a legend's line
 COLUMNS = 3
 LOG_SPAN = 100  # values that span more than this factor get a log axis
 
 
-def panels(count: int, title: str, legend_lines: int = 0) -> tuple[Figure, list[Axes]]:
-    """A titled grid with room for a legend below. Fixed margins draw twice as fast as computed ones."""
-    columns = 2 if count == 4 else min(count, COLUMNS)
+def panels(
+    count: int, title: str, legend_lines: int = 0, *, columns: int = 0, headed: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """A titled grid with room for a legend below and, if `headed`, for two lines above each panel.
+
+    Fixed margins draw twice as fast as computed ones.
+    """
+    columns = columns or (2 if count == 4 else min(count, COLUMNS))
     rows = -(-count // columns)
-    above, below = 0.45 + LINE * title.count("\n"), 0.7 + LINE * legend_lines
-    height = above + below + (3.8 if rows == 1 else 2.8 * rows)
+    above, below = 0.45 + LINE * (title.count("\n") + 2 * headed), 0.7 + LINE * legend_lines
+    height = above + below + (3.8 if rows == 1 else min(2.8 * rows, TALLEST))
     figure = Figure(figsize=(WIDTH, height), dpi=100)
     figure.text(0.085, 1 - 0.12 / height, title, fontsize=11, va="top")
     grid = figure.add_gridspec(
@@ -42,14 +48,16 @@ def panels(count: int, title: str, legend_lines: int = 0) -> tuple[Figure, list[
         right=0.98,
         top=1 - above / height,
         bottom=below / height,
-        wspace=0.27,
-        hspace=0.3,
+        wspace=0.27 if columns <= COLUMNS else 0.45,
+        hspace=0.55 if headed else 0.3,
     )
     axes = [figure.add_subplot(grid[divmod(i, columns)]) for i in range(count)]
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
         for axis in (panel.xaxis, panel.yaxis):
-            axis.set_major_locator(MaxNLocator(9 if count == 1 else 5, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(
+                MaxNLocator(9 if count == 1 else 5 if columns <= COLUMNS else 3, steps=[1, 2, 5, 10])
+            )
     return figure, axes
 
 

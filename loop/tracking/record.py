@@ -22,8 +22,9 @@ class RequestRecord:
     id: int
     purpose: str
     region: Mapping[str, tuple[float, float]]
-    points: Floats  # (n_points, n_variables)
+    points: Floats  # like rows of the data's x
     distance: float | None
+    systems: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from loop.design.wording import counted
+from loop.systems.model import SystemsModel
 from loop.tracking.markdown import code, text
 from loop.tracking.record import Answer, IterationRecord, RequestRecord
 
@@ -20,6 +21,8 @@ def description(record: IterationRecord) -> str:
         + (f" {counted(len(discovery.outliers), 'outlier')} got no weight." if discovery.outliers else "")
         + " The search was interrupted." * discovery.interrupted
     )
+    if isinstance(leader, SystemsModel):
+        paragraphs.append(_systems(record.spec.target.name, leader))
     if record.state:
         paragraphs.append(f"**State:** {code(record.state)}. {text(' '.join(record.explanation))}")
     if record.request:
@@ -32,6 +35,10 @@ def request_line(request: RequestRecord) -> str:
         f"{name} {low:.5g}" + f" to {high:.5g}" * bool(high > low)
         for name, (low, high) in request.region.items()
     )
+    if len(request.systems) == 1:
+        region += f", in system {request.systems[0]}"
+    elif request.systems:
+        region += f", in {len(request.systems)} systems"
     return f"R{request.id} {request.purpose}, {counted(len(request.points), 'run')}: {region}"
 
 
@@ -43,6 +50,18 @@ def verdict_line(answer: Answer) -> str:
         if rivals
         else line
     )
+
+
+def _systems(target: str, leader: SystemsModel) -> str:
+    shared, varying = (", ".join(map(code, names)) or "none" for names in (leader.sharing, leader.varying))
+    sentences = [
+        f"**Systems:** {len(leader.labels):,}. Shared: {shared}. Varying: {varying}.",
+        f"Hidden properties: {leader.hidden_properties}.",
+        *(f"Law: {code(f'{name} = {law.display}')}." for name, law in leader.laws.items()),
+    ]
+    if composed := leader.composed_text(exact=False):
+        sentences.append(f"Composed: {code(f'{target} = {composed}')}.")
+    return " ".join([*sentences, *map(text, leader.notes)])
 
 
 def _came_back(answer: Answer) -> str:

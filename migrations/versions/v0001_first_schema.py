@@ -164,6 +164,8 @@ def upgrade() -> None:
         sa.Column("purpose", sa.Text(), nullable=False),
         sa.Column("explanation", sa.JSON(), nullable=False),
         sa.Column("variables", sa.JSON(), nullable=False),
+        sa.Column("system_name", sa.Text(), nullable=True),
+        sa.Column("new_system", sa.Text(), nullable=True),
         sa.Column("region", sa.JSON(), nullable=False),
         sa.Column("distance", sa.Double(), nullable=True),
         sa.Column("predictions", sa.JSON(), nullable=False),
