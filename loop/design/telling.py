@@ -80,6 +80,8 @@ def pick_telling(
 
     weights = np.array([rival.weight for rival in rivals])
     looks = max((tuning.POOL_LOOKS if from_pool else tuning.GREEDY_LOOKS) // max(count, 1), MIN_LOOKS)
+    if from_pool and contest.leader.noise.overlap > 1:
+        looks = MIN_LOOKS  # No model is right, so the rows where they differ most are just the oddest.
     free = np.flatnonzero(comparable[0, among])
     picks: list[int] = []
     while len(picks) < count and len(free):

@@ -97,9 +97,7 @@ class Evolution:
         """The more parts the best form has, the more forms are as short. A pattern asks for all the time."""
         best = self.archive.best
         form = best.form
-        parts: float = len(best.family) + sum(
-            len(factor.inner.terms) - 1 for factor in form.factors() if factor.kind
-        )
+        parts: float = sum(len(factor.inner.terms) for factor in form.factors() if factor.kind)
         parts += len(form.terms) - 1 + sum(factor.free for factor in form.factors()) / 2
         return (
             math.inf

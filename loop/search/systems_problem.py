@@ -96,6 +96,7 @@ class SystemsProblem(Problem):
         # Islands breed from forms below a cost, which should not grow with the systems.
         return candidate._replace(
             cost=candidate.cost - extra + contortion,
+            family=(k, *candidate.family),  # so that the archive keeps forms with few parameters
             others=members[1:].tobytes(),
             losses=tuple(losses.tolist()),
         )

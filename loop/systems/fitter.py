@@ -124,7 +124,8 @@ class SystemsFitter(Fitter):
         if self.setting == "lognormal":
             residual, rounding = np.log(data.y / prediction), rounding / self.unit
         elif self.setting != "constant":
-            shapes = [("constant", math.inf)] * (self.setting == "auto") + [("relative", self.bends[-1])]
+            quietest = "relative" if data.y.all() else "mixed"
+            shapes = [("constant", math.inf)] * (self.setting == "auto") + [(quietest, self.bends[-1])]
             if self.setting == "auto" or not self.one_sign:
                 shapes += [("mixed", bend) for bend in self.bends[:-1]]
         scatter = learn_scatter(prediction, residual, data.system, dof, shapes, rounding)
