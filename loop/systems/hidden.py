@@ -73,18 +73,16 @@ def parameter_loss(members: Floats) -> float:
     count, total = len(members), 0.0
     if count < 2:
         return total
-    # Trees compute in single precision, and split the same on ranks.
-    ranks, folds = (
-        members.argsort(axis=0).argsort(axis=0) * (np.ptp(members, axis=0) > 0),
-        np.arange(count) % FOLDS,
-    )
+    # Trees compute in single precision, which would lose a small spread about a large value.
+    spans, folds = np.ptp(members, axis=0), np.arange(count) % FOLDS
+    shares = (members - members.min(axis=0)) / np.where(spans > 0, spans, 1.0)
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        for place in np.flatnonzero(np.ptp(members, axis=0)):
+        for place in np.flatnonzero(spans):
             column = members[:, place]
             for held in (folds == fold for fold in np.unique(folds)):
                 predicted = column[~held].mean()
-                if ranks[:, :place].any():
-                    tree = DecisionTreeRegressor(random_state=0).fit(ranks[~held, :place], column[~held])
-                    predicted = tree.predict(ranks[held, :place])
+                if shares[:, :place].any():
+                    tree = DecisionTreeRegressor(random_state=0).fit(shares[~held, :place], column[~held])
+                    predicted = tree.predict(shares[held, :place])
                 total += float(((column[held] - predicted) ** 2).sum()) / count
     return total
