@@ -473,15 +473,14 @@ def _explain(error: Mapping[str, Any]) -> str:
 
 def check_edit(old: Spec, new: Spec) -> None:
     """Refuse an edit that would change what stored measurements mean. A missing unit may be added."""
+    old_column, new_column = (spec.systems.column if spec.systems else None for spec in (old, new))
     fixed: list[tuple[str, str | None, str | None]] = [
         ("target.name", old.target.name, new.target.name),
         ("target.unit", old.target.unit, new.target.unit),
-        ("systems.column", *(spec.systems.column if spec.systems else None for spec in (old, new))),
+        ("systems.column", old_column, new_column),
     ]
     for name in set(old.recorded) & set(new.recorded):
         fixed.append((f"variables.{name}.unit", old.entry(name).unit, new.entry(name).unit))
-    if old.systems and (old.system_name in old.properties) != (new.system_name in new.properties):
-        fixed.append(("systems.properties", ", ".join(old.properties), ", ".join(new.properties)))
     for key, before, after in fixed:
         if before is not None and before != after:
             raise SpecError(

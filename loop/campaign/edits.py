@@ -27,11 +27,10 @@ def apply_edit(transaction: Transaction, old: Spec, new: Spec) -> list[int]:
         before = transaction.all(transaction.select(specs).where(specs.c.revision < sources[0].revision))
         for spec_id in range(transaction.campaign.spec_id, len(before) - 1, -1):
             check_edit(spec_of(transaction, spec_id), new)
+    promoted = set(new.names) & set(old.properties)  # As a variable, it may no longer be empty.
     for source in sources:
-        added = set(new.recorded) - set(source.variables) or set(new.names) & set(old.properties)
-        if source.n_measurements and (
-            added or (_roles(old), old.system_name) != (_roles(new), new.system_name)
-        ):
+        added = set(new.recorded) - set(source.variables) or promoted
+        if source.n_measurements and (added or _roles(old) != _roles(new)):
             _refill(transaction, source, old, new)
     if transaction.campaign.n_measurements and (fresh := set(new.properties) - set(old.properties)):
         _check_properties(transaction, new, fresh)
@@ -51,7 +50,7 @@ def _roles(spec: Spec) -> dict[str, str]:
     """The header behind each of a measurement's optional columns."""
     headers = {"sigma": spec.target.sigma, "group_label": spec.target.group, "id_label": spec.id}
     if spec.systems:
-        headers["system_label"] = None if spec.system_name in spec.properties else spec.system_name
+        headers["system_label"] = spec.systems.column
     return {column: header for column, header in headers.items() if isinstance(header, str)}
 
 

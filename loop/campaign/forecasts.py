@@ -14,6 +14,7 @@ from loop.campaign.access import log
 from loop.campaign.properties import first_clash
 from loop.campaign.wording import listed
 from loop.design.extrapolation import extrapolated
+from loop.design.wording import counted
 from loop.errors import CampaignError, FitError
 from loop.fitting.measurements import Floats, Indices, Measurements
 from loop.spec import Spec
@@ -81,7 +82,13 @@ def forecast(
         columns |= {"rivals_low": np.fmin.reduce(values), "rivals_high": np.fmax.reduce(values)}
         columns |= {"extrapolated": _extrapolated(spec, data, subject, basis, points), "basis": basis.value}
         parts.append(pd.DataFrame(columns, subject.rows))
-    _warn_of_population(spec, model, contenders[0], subjects)
+    _warn_of_population(spec, model, leader, subjects)
+    known = len(np.unique(data.system))
+    if known <= len(model.varying) + 1 and any(subject.number is None for subject in subjects):
+        log.warning(
+            "With %s measured, it is not known how systems differ. A new one may lie outside its intervals.",
+            counted(known, "system"),
+        )
     return pd.concat(parts).sort_index()
 
 
@@ -183,7 +190,7 @@ def _warn_of_population(
     if not blind:
         return
     named = list(dict.fromkeys(filter(None, blind)))
-    who = [listed("system", named)] * bool(named) + ["the rows that name no system"] * ("" in blind)
+    who = [listed("system", named)] * bool(named) + ["an unnamed system"] * ("" in blind)
     properties = ", ".join(spec.properties)
     if model.laws:
         more = f", or its {properties}"

@@ -8,14 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from loop.campaign.data import with_systems
 from loop.campaign.snapshot import Snapshot
+from loop.design import systems
 from loop.design.candidates import Bench, find_candidates
 from loop.design.space import Space
 from loop.design.wording import setting_of
 from loop.equations.equation import Equation
 from loop.equations.spelling import did_you_mean
 from loop.errors import CampaignError
-from loop.fitting.measurements import Floats
+from loop.fitting.measurements import Floats, Measurements
 from loop.fitting.model import Model
 from loop.fitting.noise import Noise
 from loop.spec import Spec
@@ -28,22 +30,25 @@ SAME_FORM = 1e-3  # the rms miss that is left, in the same unit, once its consta
 
 @dataclass(frozen=True, eq=False)
 class Law:
-    equation: Equation
+    equation: Equation  # in the variables, then the systems' properties
     noise: Noise
 
     @classmethod
     def read(cls, text: str, spec: Spec, noise: Noise) -> Law:
         left, equals, right = text.partition("=")
-        equation = Equation.parse(right if equals and left.strip() == spec.target.name else text, spec.names)
+        equation = Equation.parse(
+            right if equals and left.strip() == spec.target.name else text, spec.recorded
+        )
         if equation.parameters:
-            unknown = equation.parameters[0]
+            unknown, kind = equation.parameters[0], "a variable" + " or a property" * bool(spec.systems)
             raise CampaignError(
-                f"The law has {unknown}, which is not a variable ({', '.join(spec.names)})."
-                + (did_you_mean(unknown, spec.names) or " Write every constant as a number.")
+                f"The law has {unknown}, which is not {kind} ({', '.join(spec.recorded)})."
+                + (did_you_mean(unknown, spec.recorded) or " Write every constant as a number.")
             )
         return cls(equation, noise)
 
-    def value(self, x: Floats) -> Floats:
+    def value(self, points: pd.DataFrame) -> Floats:
+        x = np.array(points[list(self.equation.variables)], dtype=float, order="C")
         value = self.equation.value((), x)
         if np.isnan(value).any():
             raise CampaignError(
@@ -51,6 +56,17 @@ class Law:
                 "Give one that holds at the measurements and over the ranges, or narrow the ranges."
             )
         return value
+
+
+def points_at(x: Floats, spec: Spec, start: Measurements) -> pd.DataFrame:
+    """Rows of x as a request would give them."""
+    points = pd.DataFrame(x[:, : len(spec.names)], columns=spec.names)
+    if start.systems is None:
+        return points
+    numbers = x[:, -1].astype(np.intp)
+    for name, values in start.systems.properties.items():
+        points[name] = values[numbers]
+    return with_systems(points, np.array(start.systems.labels, object)[numbers], spec)
 
 
 def choose_noise(stated: float | str | None, snapshot: Snapshot) -> tuple[Noise, str]:
@@ -85,15 +101,17 @@ def _read_noise(text: str, *, lognormal: bool) -> Noise:
 
 
 class Truth:
-    """The law at feasible settings drawn evenly over the ranges."""
+    """The law at feasible settings drawn evenly over the ranges, and over the systems measured so far."""
 
-    def __init__(self, law: Law, space: Space, measured: Floats) -> None:
-        bench = Bench(replace(space, max_step=None), measured, ())
+    def __init__(self, law: Law, spec: Spec, space: Space, start: Measurements) -> None:
+        space = systems.with_systems(space, start) if start.systems else space
+        bench = Bench(replace(space, max_step=None), start.x, ())
         candidates = find_candidates(bench, None, 1, np.random.default_rng(0))
-        law.value(np.r_[measured, candidates.x])  # An undefined law is refused before any search.
+        # An undefined law is refused before any search.
+        law.value(points_at(np.r_[start.x, candidates.x], spec, start))
         rng = np.random.default_rng(0)
         self.x = as_they_come(space, candidates.x[candidates.even], rng)
-        self.values = law.value(self.x)
+        self.values = law.value(points_at(self.x, spec, start))
         self.std = law.noise.std(self.values)
         if self.values.min() <= 0 <= self.values.max():  # Relative noise vanishes where the law does.
             self.std = np.maximum(self.std, np.median(self.std))
@@ -119,7 +137,7 @@ def as_they_come(space: Space, x: Floats, rng: np.random.Generator) -> Floats:
 
 
 class SimulatedLab:
-    """Its tables hold the variables, the target, SIGMA and GROUP. Each request is a group of its own."""
+    """Its tables hold the points, the target, SIGMA and GROUP. Each request is a group of its own."""
 
     def __init__(self, law: Law, spec: Spec, space: Space, seed: int) -> None:
         self._law, self._spec, self._space = law, spec, space
@@ -129,16 +147,16 @@ class SimulatedLab:
 
     def __call__(self, points: pd.DataFrame) -> pd.DataFrame:
         self._requests += 1
-        x = as_they_come(self._space, points[list(self._spec.names)].to_numpy(dtype=float), self._rng)
-        return self.measure(x, [f"request {self._requests}"] * len(x))
+        points, names = points.copy(), list(self._spec.names)
+        points[names] = as_they_come(self._space, points[names].to_numpy(dtype=float), self._rng)
+        return self.measure(points, [f"request {self._requests}"] * len(points))
 
-    def measure(self, x: Floats, groups: list[str]) -> pd.DataFrame:
-        spec, noise, exact = self._spec, self._law.noise, self._law.value(x)
-        rows = pd.DataFrame(x, columns=spec.names)
-        grouping = [name for name in spec.names if spec.header(name) == spec.target.group]
+    def measure(self, points: pd.DataFrame, groups: list[str]) -> pd.DataFrame:
+        spec, noise, exact, rows = self._spec, self._law.noise, self._law.value(points), points.copy()
+        grouping = [name for name in rows if spec.header(name) == spec.target.group]
         labels = rows[grouping[0]].astype(str).tolist() if grouping else groups
         shared = np.array([self._offsets.setdefault(label, self._rng.normal()) for label in labels])
-        own = self._rng.normal(size=len(x))
+        own = self._rng.normal(size=len(rows))
         errors = math.sqrt(noise.between) * shared + math.sqrt(1 - noise.between) * own
         std = noise.std(exact)
         y = exact * np.exp(noise.relative * errors) if noise.kind == "lognormal" else exact + std * errors

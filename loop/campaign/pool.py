@@ -40,12 +40,13 @@ def read_pool(access: Access, spec: Spec, source: Any, reading: Mapping[str, Any
     with access.read() as transaction:
         free = unclaimed(transaction, spec, rows, RequestStatus.OPEN)
     others = rows.values.drop(columns=list(spec.names))
+    copied = {*map(spec.header, spec.recorded), spec.system_name}
     for header, column in (
         (spec.target.sigma, rows.sigma),
         (spec.target.group, rows.groups),
         (spec.id, rows.ids),
     ):
-        if isinstance(header, str) and column is not None and header not in map(spec.header, spec.names):
+        if isinstance(header, str) and column is not None and header not in copied:
             others[header] = column
     others = pd.concat([others, rows.extras.drop(columns=others.columns, errors="ignore")], axis="columns")
     systems = None if rows.systems is None else rows.systems[free]

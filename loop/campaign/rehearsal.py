@@ -5,16 +5,15 @@ from __future__ import annotations
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product, takewhile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from loop.campaign.access import Access, log
 from loop.campaign.campaign import Campaign, Progress
-from loop.campaign.lab import GROUP, SIGMA, Law, SimulatedLab, Truth, choose_noise
+from loop.campaign.lab import GROUP, SIGMA, Law, SimulatedLab, Truth, choose_noise, points_at
 from loop.campaign.results import Rehearsal, Round, Simulation, StrategySummary
 from loop.campaign.setup import set_up
 from loop.campaign.simulation import drive
@@ -24,9 +23,10 @@ from loop.design.policy import STRATEGIES
 from loop.design.space import Space
 from loop.design.states import State
 from loop.discovery.discover import rows_needed
+from loop.equations.parser import variables_in
 from loop.equations.spelling import did_you_mean
 from loop.errors import CampaignError
-from loop.fitting.measurements import Measurements
+from loop.fitting.measurements import Measurements, Systems
 from loop.spec import Spec, load_spec
 from store.requests import RequestStatus
 
@@ -48,16 +48,12 @@ def simulate(
     strategies = tuple(dict.fromkeys(strategies))
     _check(strategies, seeds, rounds)
     snapshot = take_snapshot(access)
-    spec, start = snapshot.spec, snapshot.data.measurements
-    if spec.systems:
-        raise CampaignError(
-            "simulate cannot rehearse similar systems: one law does not say how they differ. To rehearse one "
-            "of them, make a campaign without [systems]."
-        )
+    spec, start = snapshot.spec, _measured(snapshot.data.measurements)
     scatter, source = choose_noise(noise, snapshot)
     known, space = Law.read(law, spec, scatter), spec.space(start.x)
+    _check_properties(known, start)
     stage = _Stage(
-        spec, space, start, known, Truth(known, space, start.x), _budget(snapshot, rounds), seconds
+        spec, space, start, known, Truth(known, spec, space, start), _budget(snapshot, rounds), seconds
     )
     if any(request.status == RequestStatus.INFEASIBLE for request in snapshot.requests):
         log.warning("A rehearsal does not avoid infeasible requests' regions. State them as constraints.")
@@ -94,6 +90,31 @@ def _check(strategies: Sequence[str], seeds: int, rounds: int) -> None:
         raise CampaignError(f"A simulation takes 1 to {MAX_SEEDS:,} seeds, and at least one round.")
 
 
+def _measured(start: Measurements) -> Measurements:
+    """Without the systems that the spec only names, which come last: nothing tells their properties."""
+    if start.systems is None:
+        return start
+    if not len(start):
+        raise CampaignError(
+            "A rehearsal takes its systems from the measurements. Ingest a row of each first."
+        )
+    count = start.system.max() + 1
+    properties = {name: values[:count] for name, values in start.systems.properties.items()}
+    return replace(start, systems=Systems(start.systems.labels[:count], properties))
+
+
+def _check_properties(law: Law, start: Measurements) -> None:
+    if start.systems is None:
+        return
+    used = {law.equation.variables[index] for index in variables_in(law.equation.expression)}
+    for name, values in start.systems.properties.items():
+        if name in used and np.isnan(values).any():
+            label = start.systems.labels[np.isnan(values).argmax()]
+            raise CampaignError(f"The law uses {name}, which is not known for system '{label}'. Ingest it.")
+    if not used & set(start.systems.properties):
+        log.warning("The law uses no property, so all systems are alike in this rehearsal.")
+
+
 def _budget(snapshot: Snapshot, rounds: int) -> int:
     proposal = snapshot.spec.proposal
     if proposal.budget is None:
@@ -118,7 +139,7 @@ class _Stage:
 
     def rehearse(self, strategy: str, seed: int, report: Progress) -> Rehearsal:
         lab, start = SimulatedLab(self.law, self.spec, self.space, seed), self.start
-        spec, home = self._scratch_spec(strategy, seed), Bench(self.space, start.x, ())
+        spec, home = self._scratch_spec(strategy, seed), Bench(self.space, start.settings, ())
         rounds: list[Round] = []
         leader, state = None, None
 
@@ -131,7 +152,8 @@ class _Stage:
             campaign = Campaign(access, set_up(access, spec))
             if len(start):
                 groups = np.zeros(len(start)) if start.groups is None else start.groups
-                campaign.ingest(lab.measure(start.x, [f"group {group}" for group in groups]))
+                points = points_at(start.x, self.spec, start)
+                campaign.ingest(lab.measure(points, [f"group {group}" for group in groups]))
             states: Iterator[State | None]
             if strategy == RANDOM:
                 states = self._at_random(campaign, lab, seed, progress)
@@ -143,7 +165,7 @@ class _Stage:
                 leader = snapshot.last_fit.discovery.leader if snapshot.last_fit else None
                 error, matches = self.truth.compare(leader) if leader else (math.inf, False)
                 rounds.append(Round(spent, travel, state, leader.display if leader else None, error, matches))
-                asked = snapshot.data.measurements.x[len(start) :]
+                asked = snapshot.data.measurements.settings[len(start) :]
                 spent, travel = len(asked), float(home.distance(asked).sum()) if len(asked) else 0.0
         for_good = list(takewhile(lambda past: past.matches, reversed(rounds)))
         return Rehearsal(
@@ -168,7 +190,7 @@ class _Stage:
             if enough and campaign.iterate(progress=progress).interrupted:
                 raise KeyboardInterrupt
             if count := min(spec.proposal.batch, self.budget - spent):
-                points = pd.DataFrame(rng.choice(self.truth.x, count), columns=spec.names)
+                points = points_at(rng.choice(self.truth.x, count), spec, self.start)
                 spent += campaign.ingest(lab(points), all_new=True).added
             yield None
             if not count:
@@ -180,6 +202,8 @@ class _Stage:
         for entry in (content["target"], *content["variables"].values()):
             entry.pop("column", None)
         content["target"] |= {"sigma": target.sigma and SIGMA, "group": target.group and GROUP}
+        if self.spec.systems:
+            content["systems"] |= {"column": self.spec.system_name, "names": []}
         content["search"] |= {"seed": seed} | ({} if self.seconds is None else {"seconds": self.seconds})
         content["proposal"] |= {"budget": self.budget} | (
             {} if strategy == RANDOM else {"strategy": strategy}

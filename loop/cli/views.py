@@ -27,7 +27,8 @@ def region(request: Request) -> str:
     spans = ", ".join(span(name, *ends) for name, ends in request.region.items())
     if request.new_system:
         return f"{spans}, for the new system {request.new_system}"
-    return f"{spans}, for {listed('system', sorted(request.systems))}" if request.systems else spans
+    systems = sorted(request.systems, key=lambda label: (len(label), label))  # 2 comes before 10.
+    return f"{spans}, for {listed('system', systems)}" if systems else spans
 
 
 def variation(model: ModelSummary) -> str:

@@ -95,6 +95,7 @@ def test_the_lab_scatters_as_its_noise_says():
     spec = load_spec({"name": "flat", "target": {"name": "y"}, "variables": {"x": {"range": [0, 1]}}})
     law = Law.read("5 + 0*x", spec, Noise("relative", 0.0, 0.1, between=0.64))
     lab = SimulatedLab(law, spec, spec.space(np.empty((0, 1))), seed=0)
-    y = lab.measure(np.zeros((20_000, 1)), [str(row // 20) for row in range(20_000)])["y"].to_numpy()
+    points = pd.DataFrame({"x": np.zeros(20_000)})
+    y = lab.measure(points, [str(row // 20) for row in range(20_000)])["y"].to_numpy()
     assert (y.mean(), y.std()) == pytest.approx((5, 0.5), rel=0.05)
     assert y.reshape(-1, 20).var(axis=1, ddof=1).mean() == pytest.approx(0.36 * 0.25, rel=0.05)

@@ -14,7 +14,7 @@ def statuses(campaign):
 
 
 def truth_held(verdict):
-    return next(outcome["passed"] for outcome in verdict["outcomes"] if outcome["name"] == "saturating")
+    return next(outcome["passed"] for outcome in verdict["outcomes"] if outcome["name"] == "'saturating'")
 
 
 def test_a_campaign_converges_and_any_change_revokes_that(bench):

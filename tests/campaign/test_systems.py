@@ -177,6 +177,16 @@ def test_a_new_system_is_forecast_from_its_first_rows(enzymes, caplog):
         campaign.predict(asked.assign(dose=7.0))
 
 
+def test_one_system_is_said_to_be_too_few_for_a_forecast(enzymes, caplog):
+    campaign = enzymes.create()
+    campaign.ingest(enzymes.rows({"a": 1.0}))
+    campaign.iterate()
+    campaign.predict(pd.DataFrame({"enzyme": ["a"], "x": 5.0}))
+    assert not caplog.text
+    campaign.predict(pd.DataFrame({"enzyme": ["b"], "x": 5.0}))
+    assert "not known how systems differ" in caplog.text
+
+
 def test_a_campaign_from_named_systems_and_no_data_converges_on_the_true_hypothesis(enzymes):
     campaign = enzymes.create(
         systems={"column": "enzyme", "names": list(DOSES)}, proposal={"batch": 12, "budget": 240}
@@ -227,14 +237,18 @@ def test_a_property_that_can_be_chosen_is_asked_for_and_its_law_predicts(enzymes
 
 
 def test_systems_may_go_by_the_value_of_their_property(enzymes, tmp_path):
+    rows = enzymes.rows().rename(columns={"dose": "Dose given"})
+    enzymes.create(systems={"column": "Dose given"}).ingest(rows)
     variables = {"x": {"range": [0, 20]}, "dose": {"values": [1, 2, 3, 4, 4.5], "column": "Dose given"}}
-    campaign = enzymes.started(systems={"column": "Dose given", "properties": ["dose"]}, variables=variables)
+    campaign = enzymes.create(systems={"column": "Dose given", "properties": ["dose"]}, variables=variables)
     request, path = campaign.propose().request, tmp_path / "runs.csv"
     assert [system.system for system in campaign.systems().systems] == ["1", "2", "3", "4"]
     assert request.new_system == "4.5"
     campaign.write_sheet(request, path)
     assert list(pd.read_csv(path)) == ["run", "x", "Dose given", "y"]
     assert campaign.ingest(enzymes.measure(request.points)).matched == 6
+    enzymes.create(systems={"column": "Dose given"})
+    assert campaign.measurements()["Dose given"].unique().tolist() == ["1", "2", "3", "4", "4.5"]
 
 
 def test_a_pool_offers_known_and_new_systems(enzymes):
@@ -246,9 +260,39 @@ def test_a_pool_offers_known_and_new_systems(enzymes):
     assert campaign.ingest(request.points).matched == 4
 
 
-def test_simulate_refuses_systems(enzymes):
-    with pytest.raises(CampaignError, match="cannot rehearse similar systems"):
-        enzymes.create().simulate("x", noise=0.1)
+def test_a_rehearsal_gives_each_system_the_law_at_its_properties(enzymes):
+    truth, options = "(2 + 3*dose) * x / (12 + x)", {"noise": NOISE, "seeds": 1, "rounds": 3}
+    with pytest.raises(CampaignError, match="Ingest a row of each"):
+        enzymes.create().simulate(truth, **options)
+    campaign = enzymes.started(highest=3.0, proposal={"batch": 12})
+    simulation = campaign.simulate(truth, strategies=["strongest", "random"], **options)
+    for rehearsal in simulation.rehearsals:
+        assert (rehearsal.rounds[0].matches, rehearsal.rounds[-1].matches) == (False, True)
+        assert rehearsal.same_form
+        assert rehearsal.rounds[-1].leader.startswith("V*x/")
+    campaign.ingest(enzymes.rows({"e": 5.0}).assign(dose=np.nan))
+    with pytest.raises(CampaignError, match="dose, which is not known for system 'e'"):
+        campaign.simulate(truth, **options)
+
+
+def test_a_hypothesis_can_share_a_parameter_and_be_ranked_by_the_published_metric(enzymes):
+    hypotheses = [{"name": "one height", "equation": "V*x/(K + x)", "start": {"V": 10}, "shared": ["V"]}]
+    campaign = enzymes.started(hypotheses=hypotheses, search={"enabled": False, "criterion": "L"})
+    leader = campaign.iterate().leader
+    assert list(leader.varying) == ["K"]
+    assert leader.criteria["L"] > 0
+
+
+def test_labels_that_look_like_formulas_survive_a_run_sheet(enzymes, tmp_path):
+    names, path = ["=1+1", "-x", "a, b"], tmp_path / "runs.csv"
+    campaign = enzymes.create(systems={"column": "enzyme", "names": names}, proposal={"batch": 12})
+    request = campaign.propose().request
+    campaign.write_sheet(request, path)
+    sheet = pd.read_csv(path)
+    assert set(sheet["enzyme"]) == {"'=1+1", "'-x", "a, b"}
+    sheet.assign(y=range(12)).drop(columns="run").to_csv(path, index=False)
+    assert campaign.ingest(path).matched == 12
+    assert set(campaign.measurements()["enzyme"]) == set(names)
 
 
 @pytest.mark.parametrize(

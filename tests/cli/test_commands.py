@@ -145,14 +145,41 @@ def test_a_mistake_is_one_message_and_changes_nothing(command, cause):
     assert (ask("status"), sorted(Path().iterdir())) == before
 
 
+def start_springs():
+    Path("campaign.toml").write_text(SPEC + '[systems]\ncolumn = "spring"\nproperties = ["turns"]\n')
+    rows = pd.DataFrame({"spring": ["[b]1", "2", "3"] * 6, "turns": [1, 2, 3] * 6, "value": range(1, 19)})
+    noise = np.random.default_rng(0).normal(0, 0.1, len(rows))
+    rows.assign(force=6 / rows["turns"] * rows["value"] + noise).to_csv("first.csv", index=False)
+
+
+def test_similar_systems_through_the_commands():
+    start_springs()
+    run("init")
+    run("ingest", "first.csv")
+    assert "no models yet" in ask("systems", code=1)["error"]
+    assert list(ask("propose")["request"]["points"][0]) == ["spring", "value", "turns"]
+    report = ask("systems")
+    assert (report["shared"], report["varying"], report["equation"]) == ([], ["k"], "k*value")
+    stiffness = {system["system"]: system["parameters"][0]["value"] for system in report["systems"]}
+    assert stiffness == pytest.approx({"[b]1": 6, "2": 3, "3": 2}, abs=0.02)
+    assert "[b]1" in run("systems").stdout
+    assert "varies from" in run("models").stdout
+    assert ask("measurements")[0]["spring"] == "[b]1"
+    Path("new.csv").write_text("spring,value,force\n4,1,4.0\n4,2,8.1\n4,3,11.9\n")
+    Path("later.csv").write_text("spring,value\n4,10\n")
+    assert ask("predict", "later.csv", "--given", "new.csv")[0]["value"] == pytest.approx(40, abs=0.5)
+    assert "typical system" in run("predict", "later.csv").stderr
+
+
 def test_reading_commands_load_no_heavy_library():
+    start_springs()
     for command in ("init", "ingest first.csv", "propose"):
         run(*command.split())
     script = """
 import sys
 from click.testing import CliRunner
 from loop.cli.main import main
-for command in ("--help", "status", "models", "requests", "requests --json", "propose"):
+for command in ("--help", "status", "models", "systems", "requests", "requests --json", "propose"):
     assert CliRunner().invoke(main, command).exit_code == 0
 print(*sys.modules)
 """
