@@ -115,7 +115,8 @@ def _draw_pair(panel: Axes, across: Floats, up: Floats | None) -> None:
             (panel.set_xlim if axis is panel.xaxis else panel.set_ylim)(ends)
     if up is None:
         spaced = np.geomspace if panel.get_xscale() == "log" else np.linspace
-        panel.hist(across[0], spaced(*panel.get_xlim(), 16).tolist(), color=LEADER, alpha=0.6)
+        low, high = np.nanmin(across[0]), np.nanmax(across[0])
+        panel.hist(across[0], spaced(low, high, 13).tolist() if low < high else 1, color=LEADER, alpha=0.6)
         panel.locator_params(axis="y", integer=True)
         return
     few = across.shape[1] <= MAX_ERROR_BARS
