@@ -15,7 +15,7 @@ from loop.campaign.requests import asks_as
 from loop.campaign.snapshot import Snapshot
 from loop.campaign.status import CONCLUSIONS
 from loop.design.planner import plan
-from loop.design.requests import Ask, PastRequest
+from loop.design.requests import Ask, NewSystem, PastRequest
 from loop.design.space import Space
 from loop.design.states import Purpose, State
 from loop.design.verdicts import Verdict
@@ -132,6 +132,7 @@ def _past(
         points = np.column_stack([points, numbers])
         spanned = numbers if request.system_name else np.array([0, len(data.systems.labels)])
         region[data.names[-1]] = (float(spanned.min()), float(spanned.max()))
+    chosen = {v.name: value for v in space.properties if (value := runs[0].settings.get(v.name)) is not None}
     comparable = asks_as(request, snapshot.spec) and tuple(request.variables) == snapshot.spec.names
     return PastRequest(
         purpose=Purpose(request.purpose),
@@ -141,6 +142,7 @@ def _past(
         rows=np.flatnonzero(snapshot.data.request_ids == request.id),
         leader_key=request.predictions[0]["key"] if comparable and request.predictions else None,
         verdict=Verdict.from_json(request.verdict) if comparable and request.verdict else None,
+        new_system=NewSystem(request.new_system, chosen) if request.new_system else None,
     )
 
 

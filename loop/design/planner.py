@@ -24,6 +24,7 @@ from loop.design.states import Purpose, State
 from loop.design.stopping import standing
 from loop.design.systems import next_system, with_systems
 from loop.design.wording import counted
+from loop.errors import FitError
 from loop.fitting.measurements import Floats, Measurements
 from loop.systems.model import SystemsModel
 
@@ -68,9 +69,12 @@ def plan(
         turn = _Turn(data, policy, history, bench, candidates, contest, health, batch, rng)
         state, purpose, lines = turn.decide()
         lines += explanations.goal_lines(contest)
+    making = any(request.new_system and request.status == "open" for request in history)
+    if making and state in (State.CONVERGED, State.UNDECIDABLE):
+        state, lines = State.CONFIRMING, ["A request for a new system is still open."]
     settled = state in (State.CONFIRMING, State.UNDECIDABLE, State.CONVERGED)
     nothing_known = data.systems is not None and not data.systems.labels
-    if (settled or nothing_known) and pool is None and (new := next_system(space, data, policy)):
+    if (settled or nothing_known) and pool is None and (new := next_system(space, data, policy, history)):
         state, purpose = (state, Purpose.START) if nothing_known else (State.CONFIRMING, Purpose.EXPLORE)
         lines = [
             f"A law in {', '.join(new.properties)} needs more systems. The runs are for a new one: "
@@ -89,6 +93,14 @@ def plan(
             "Infeasible regions cover almost all of the ranges, so runs may lie in the span measured so far."
         )
     return Plan(state, tuple(lines), batch.ask(purpose, contest))
+
+
+def _foreseeing(model: SystemsModel, new: NewSystem) -> SystemsModel:
+    """With the new system as the laws expect it, so that its verdict tests them."""
+    try:
+        return model.extended(new.label, new.properties)
+    except FitError:
+        return model.extended(new.label)
 
 
 def _ask_of_new(
@@ -112,7 +124,7 @@ def _ask_of_new(
     distance = float(bench.distance(points).max())
     points[:, -1] = len(data.systems.labels)
     models = [] if contest is None else [contest.leader, *(rival.model for rival in contest.rivals)]
-    frozen = tuple(model.extended(new.label) for model in models if isinstance(model, SystemsModel))
+    frozen = tuple(_foreseeing(model, new) for model in models if isinstance(model, SystemsModel))
     return Ask(purpose, points, region_of(points, space), distance, frozen, new_system=new)
 
 

@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 Region = Mapping[str, tuple[float, float]]
 
 
+@dataclass(frozen=True)
+class NewSystem:
+    label: str
+    properties: Mapping[str, float]
+
+
 @dataclass(frozen=True, eq=False)
 class PastRequest:
     purpose: Purpose
@@ -25,17 +31,12 @@ class PastRequest:
     rows: Indices  # its matched measurements, as indices into the data
     leader_key: str | None  # the form that led when it was made
     verdict: Verdict | None
+    new_system: NewSystem | None = None
 
 
 def runs_requested(history: Sequence[PastRequest]) -> int:
     """What counts against the budget. A request that was given up costs only what was measured."""
     return sum(len(each.points if each.status in ("open", "fulfilled") else each.rows) for each in history)
-
-
-@dataclass(frozen=True)
-class NewSystem:
-    label: str
-    properties: Mapping[str, float]
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.spatial import KDTree
 
 from loop.design import tuning
 from loop.design.policy import Policy
-from loop.design.requests import NewSystem
+from loop.design.requests import NewSystem, PastRequest
 from loop.design.space import Space, Variable
 from loop.design.wording import setting_of
 from loop.errors import DesignError
@@ -33,7 +34,9 @@ def with_systems(space: Space, data: Measurements) -> Space:
     return replace(space, variables=(*space.variables, system))
 
 
-def next_system(space: Space, data: Measurements, policy: Policy) -> NewSystem | None:
+def next_system(
+    space: Space, data: Measurements, policy: Policy, history: Sequence[PastRequest]
+) -> NewSystem | None:
     """The system to make next, while the properties that can be chosen have too few values or a gap."""
     if not (data.systems and space.properties):
         return None
@@ -43,6 +46,14 @@ def next_system(space: Space, data: Measurements, policy: Policy) -> NewSystem |
     known = np.unique(known[np.isfinite(known).all(axis=1)], axis=0)
     draws = np.random.default_rng(policy.seed).random((tuning.CANDIDATES, len(choices.names)))
     options = choices.draw(np.clip(1.1 * draws - 0.05, 0, 1))
+    for request in history:
+        # Neither a system that is being made nor one that cannot be is asked for again, nor its like.
+        if request.new_system and request.status in ("open", "infeasible"):
+            asked = np.array([[request.new_system.properties.get(name, np.nan) for name in choices.names]])
+            apart = np.linalg.norm(choices.to_shares(options) - choices.to_shares(asked), axis=1)
+            options = options[~(apart < tuning.PROPERTY_GAP)]
+    if not len(options):
+        return None
     distance = np.linalg.norm(choices.to_shares(options) - 0.5, axis=1)
     pick = int(distance.argmin())
     if len(known):

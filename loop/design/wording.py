@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from loop.systems.model import SystemsModel
-
 if TYPE_CHECKING:
     from loop.fitting.measurements import Floats
     from loop.fitting.model import Model
@@ -24,11 +22,7 @@ def setting_of(names: Sequence[str], point: Floats) -> str:
 def setting(model: Model, point: Floats) -> str:
     """A point at which the model predicts."""
     names = model.template.variables
-    text = setting_of(names, point[: len(names)])
-    if isinstance(model, SystemsModel):
-        known = 0 <= point[-1] < len(model.labels)
-        text += f" in system '{model.labels[int(point[-1])]}'" if known else " in a new system"
-    return text
+    return setting_of(names, point[: len(names)]) + model.whose(point)
 
 
 def rounded(value: float, error: float) -> str:

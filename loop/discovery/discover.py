@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,18 +10,20 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from loop.discovery.hypotheses import fit_hypotheses
 from loop.discovery.knee import tempered
 from loop.discovery.property_laws import with_laws
 from loop.discovery.ranking import arrange, choose_leader, distinct
 from loop.discovery.result import Discovery
 from loop.discovery.searching import Search
-from loop.discovery.settings import Hypothesis, Settings
+from loop.discovery.settings import Settings
 from loop.equations.equation import Equation
 from loop.equations.parser import parse_equation
 from loop.errors import FitError
-from loop.fitting.fit import Fitter, set_aside
+from loop.fitting.fit import Fitter
 from loop.fitting.measurements import Measurements
-from loop.fitting.model import Guess, Model
+from loop.fitting.model import Model
+from loop.fitting.outliers import set_aside
 from loop.search.workers import load_kernels, open_workers
 from loop.systems.fitter import SystemsFitter
 from loop.systems.model import SystemsModel
@@ -38,56 +39,6 @@ def rows_needed(names: Sequence[str], settings: Settings) -> int:
     if settings.enabled:
         return len(names) + 3
     return 1 + min(len(parse_equation(hypothesis.equation, names)[1]) for hypothesis in settings.hypotheses)
-
-
-def _usual_start(index: int, low: float, high: float) -> float:
-    """Near 1, but unequal: that keeps twin terms, as in a sum of exponentials, from moving as one."""
-    if low < (start := 1 + 0.1 * index) < high:
-        return start
-    if high - low < math.inf:
-        return (low + high) / 2
-    return low + abs(low) + 1 if high == math.inf else high - abs(high) - 1
-
-
-def _guess(hypothesis: Hypothesis, names: Sequence[str]) -> Guess:
-    equation = Equation.parse(hypothesis.equation, names)
-    hypothesis.check(equation.parameters)
-    limits = [hypothesis.bounds.get(name, (-math.inf, math.inf)) for name in equation.parameters]
-    bounds = np.array(limits, float).reshape(-1, 2).T.copy()
-    usual = [_usual_start(index, *span) for index, span in enumerate(limits)]
-    start = [
-        hypothesis.start.get(name, value) for name, value in zip(equation.parameters, usual, strict=True)
-    ]
-    return Guess(
-        equation,
-        np.array(start, float),
-        0.0,
-        hypothesis.name,
-        bounds if hypothesis.bounds else None,
-        tuple(hypothesis.shared),
-    )
-
-
-def _resumed(guess: Guess, model: Model) -> Guess:
-    members = model.members if isinstance(model, SystemsModel) else None
-    return replace(guess, values=model.values, starts=members)
-
-
-def _fit_hypotheses(fitter: Fitter, settings: Settings, earlier: Sequence[Model]) -> list[Model]:
-    models = []
-    for hypothesis in settings.hypotheses:
-        guess = _guess(hypothesis, fitter.data.variables)
-        if len(guess.values) >= len(fitter.data):
-            continue
-        fits = [fitter.explore(guess, settings.seed)]
-        fits += [fitter.fit(_resumed(guess, old)) for old in earlier if old.template == guess.template]
-        if not any(fits):
-            raise FitError(
-                f"The hypothesis '{hypothesis.name}' is undefined on some rows for every value tried. "
-                "Check its equation, or give its parameters a start or bounds."
-            )
-        models.append(min(filter(None, fits), key=lambda model: round(model.misfit_nats, 1)))
-    return models
 
 
 def _search(search: Search, settings: Settings, seconds: float, report: Progress) -> bool:
@@ -129,7 +80,7 @@ def _discover(
     began = time.perf_counter()
     last_leader = earlier[0].key if earlier else None
     fitter = whole = (SystemsFitter if data.systems else Fitter)(data, settings.noise, settings.criterion)
-    models = _fit_hypotheses(fitter, settings, earlier)
+    models = fit_hypotheses(fitter, settings, earlier)
     fits, interrupted, suspected, standards = 0, False, [], []
     if settings.enabled:
         search = Search(data, settings, [*models, *earlier])
@@ -142,7 +93,7 @@ def _discover(
         fits, suspected, standards = search.evolution.fits, search.outliers, search.standards()
         if suspected:
             fitter = whole.without(suspected)
-            models = _fit_hypotheses(fitter, settings, models)
+            models = fit_hypotheses(fitter, settings, models)
         carried = [model for model in earlier[:1] if not model.hypothesis and search.admits(model)]
         finalists = search.finalists()
         for best in finalists[:1]:
@@ -154,7 +105,7 @@ def _discover(
     trimmed, outliers = set_aside(whole, min(models, key=lambda model: model.score), suspected)
     if outliers != sorted(suspected):
         fitter, searched = trimmed, [model for model in models if not model.hypothesis]
-        models = [*_fit_hypotheses(fitter, settings, models), *filter(None, map(fitter.fit, searched))]
+        models = [*fit_hypotheses(fitter, settings, models), *filter(None, map(fitter.fit, searched))]
     standard = {guess.template.text for guess in standards}
     models = distinct(models, fitter.data, {last_leader, *standard})
     models[:SWARMED] = [

@@ -188,6 +188,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if not isinstance(self.model_, SystemsModel):
             raise FitError("A forecast is for one of several similar systems. Fit with groups first.")
+        if len(self.model_.labels) < 2:
+            raise FitError("One system cannot show how a new one may differ. Fit at least two.")
         x, rows = validate_data(self, X, reset=False, dtype=np.float64), None
         if given is not None:
             first, target = validate_data(self, *given, reset=False, y_numeric=True, dtype=np.float64)

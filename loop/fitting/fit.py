@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from loop.fitting.measurements import Floats, Measurements
 from loop.fitting.model import Guess, Model
 from loop.fitting.noise import Noise
 from loop.fitting.optimiser import minimise, nearest_twin, swarm
-from loop.fitting.outliers import GROSS, bent_to, outlier_cost, suspects
 from loop.fitting.sampling import sample_rows
 from loop.fitting.scores import gaussian_misfit, information_criteria, parameters_cost, takeuchi_trace
 
@@ -319,25 +317,3 @@ class Fitter:
             weights = 1 / prediction if fit.kind == "lognormal" else slope
             row[:] = ((residual * weights) @ jacobian @ directions - here) / step
         return curvature
-
-
-def set_aside(whole: Fitter, model: Model, suspected: list[int]) -> tuple[Fitter, list[int]]:
-    """The rows that are gross outliers to a model that was fitted without the suspected ones."""
-    data, fitter = whole.data, whole
-    outliers: list[int] = []
-    best = whole.fit(model) if suspected else model
-    nats = best.misfit_nats if best else math.inf
-    for attempt in range(3):
-        found, start = sorted(suspects(data.x, model.standardised(data))), cast(Guess, model)
-        if not found and not attempt and (found := bent_to(model, data)):
-            start = Guess(model.template, model.values, model.cost, model.hypothesis, model.bounds)
-        if not found or found == outliers or len(data) - len(found) - len(model.values) < 8:
-            break
-        trimmed = whole.without(found)
-        refitted = trimmed.explore(start, 0)
-        if refitted is None or (total := refitted.misfit_nats + len(found) * outlier_cost(data.y)) >= nats:
-            break
-        if np.abs(refitted.standardised(data)[found]).min() < GROSS:
-            break
-        fitter, model, outliers, nats = trimmed, refitted, found, total
-    return fitter, outliers

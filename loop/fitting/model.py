@@ -132,6 +132,10 @@ class Model(Guess):
     def value(self, x: Floats) -> Floats:
         return self.template.value(self.values, x)
 
+    def whose(self, point: Floats) -> str:
+        """Words to follow a point's settings, where it also names a system."""
+        return ""
+
     def scatter(self, x: Floats, value: Floats) -> Floats:
         """The standard deviation of one measurement at x, where its true value is `value`."""
         return self.noise.std(value)

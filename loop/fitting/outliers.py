@@ -6,8 +6,9 @@ import math
 
 import numpy as np
 
+from loop.fitting.fit import Fitter
 from loop.fitting.measurements import Floats, Measurements
-from loop.fitting.model import Model
+from loop.fitting.model import Guess, Model
 
 MIN_ROWS = 14  # with fewer, a slip cannot be told from a wrong form
 SURPRISE = 6.0  # nats, beyond saying which row it is and what it reads
@@ -42,7 +43,7 @@ def suspects(x: Floats, residuals: Floats) -> list[int]:
     return found
 
 
-def bent_to(model: Model, data: Measurements) -> list[int]:
+def _bent_to(model: Model, data: Measurements) -> list[int]:
     """The row that a fit passes through whatever it reads, as with a pole on a slip, if there is one."""
     if data.systems:
         return []  # A system of few rows is passed through by right.
@@ -51,3 +52,26 @@ def bent_to(model: Model, data: Measurements) -> list[int]:
         (error / (model.noise.std(prediction) if data.sigma is None else data.sigma)) ** 2
     )
     return [int(leverage.argmax())] if len(data) >= MIN_ROWS and leverage.max() > 0.98 else []
+
+
+def set_aside(whole: Fitter, model: Model, suspected: list[int]) -> tuple[Fitter, list[int]]:
+    """The rows that are gross outliers to a model that was fitted without the suspected ones."""
+    data, fitter = whole.data, whole
+    outliers: list[int] = []
+    best = whole.fit(model) if suspected else model
+    nats = best.misfit_nats if best else math.inf
+    for attempt in range(3):
+        found = sorted(suspects(data.x, model.standardised(data)))
+        start: Guess = model
+        if not found and not attempt and (found := _bent_to(model, data)):
+            start = Guess(model.template, model.values, model.cost, model.hypothesis, model.bounds)
+        if not found or found == outliers or len(data) - len(found) - len(model.values) < 8:
+            break
+        trimmed = whole.without(found)
+        refitted = trimmed.explore(start, 0)
+        if refitted is None or (total := refitted.misfit_nats + len(found) * outlier_cost(data.y)) >= nats:
+            break
+        if np.abs(refitted.standardised(data)[found]).min() < GROSS:
+            break
+        fitter, model, outliers, nats = trimmed, refitted, found, total
+    return fitter, outliers

@@ -176,6 +176,10 @@ class SystemsModel(Model):
         blocks[np.arange(len(x)), block] = own
         return value, np.hstack([common, blocks.reshape(len(x), -1)])
 
+    def whose(self, point: Floats) -> str:
+        known = 0 <= point[-1] < len(self.labels)
+        return f" in system '{self.labels[int(point[-1])]}'" if known else " in a new system"
+
     def scatter(self, x: Floats, value: Floats) -> Floats:
         return self.noise.std(value) * np.append(self.scales, 1.0)[self._numbers(x)]
 

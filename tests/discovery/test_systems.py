@@ -30,7 +30,9 @@ def family(members, rows=20, noise=0.02, seed=0):
 
 def draws(count, seed=0):
     rng = np.random.default_rng(seed)
-    return np.column_stack([rng.lognormal(1, 0.3, count), rng.lognormal(-0.3, 0.3, count), np.full(count, 0.5)])
+    return np.column_stack(
+        [rng.lognormal(1, 0.3, count), rng.lognormal(-0.3, 0.3, count), np.full(count, 0.5)]
+    )
 
 
 def fit(table, hypothesis=DECAY, properties=None, **settings):
@@ -137,7 +139,9 @@ def test_a_stored_model_predicts_the_same_for_known_and_new_systems():
 
 def test_the_search_finds_the_shared_form():
     table = family(members := draws(6))
-    model = fit(table.assign(system=table.system.map("engine {}".format)), search=True, hypotheses=[], time_limit=5)
+    model = fit(
+        table.assign(system=table.system.map("engine {}".format)), search=True, hypotheses=[], time_limit=5
+    )
     assert (model.model_.form, model.model_.sharing) == ("a*exp(b*t) + c", ("c",))
     assert float(model.sympy("engine 2").subs("t", 1)) == pytest.approx(decay(1, *members[2]), rel=0.02)
     with pytest.raises(FitError, match="no system 'engine 9'"):
