@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import keyword
 import math
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 
-from loop.equations.parser import Expression
+from loop.equations.parser import FUNCTIONS, Expression
 from loop.equations.program import literal
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)  # how tightly a piece of text binds
 
 
 def symbol(name: str) -> str:
-    return name + "_" if keyword.iskeyword(name) else name
+    """Python cannot read a keyword as a name, nor tell a variable from a function that it is named like."""
+    return name + "_" if keyword.iskeyword(name) or name in (*FUNCTIONS, "Abs") else name
+
+
+def for_sympy(text: str) -> str:
+    """A name that is no identifier is written in backticks, as the parser reads it. SymPy needs a call."""
+    return re.sub("`([^`]+)`", lambda name: f"Symbol({name[1]!r})", text)
 
 
 def rounded(value: float, stderr: float) -> str:
@@ -50,7 +57,8 @@ def write(expression: Expression, variables: Sequence[str], parameters: Sequence
             case ("num", value):
                 return _leaf(_number(value))
             case ("var", index):
-                return symbol(variables[index]), _ATOM
+                name = variables[index]
+                return symbol(name) if name.isidentifier() else f"`{name}`", _ATOM
             case ("par", index):
                 return _leaf(symbol(parameters[index]))
             case ("add" | "sub" as name, left, right):

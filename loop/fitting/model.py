@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from loop.equations.equation import Equation
-from loop.equations.printing import rounded, write
+from loop.equations.printing import for_sympy, rounded, write
 from loop.errors import FitError
 from loop.fitting.covariance import effective_dof
 from loop.fitting.measurements import Floats, Measurements
@@ -85,7 +85,7 @@ class Model(Guess):
 
     @property
     def equation(self) -> str:
-        return self._written([repr(value) for value in self.values.tolist()])
+        return for_sympy(self._written([repr(value) for value in self.values.tolist()]))
 
     @property
     def display(self) -> str:
