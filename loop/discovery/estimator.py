@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -102,7 +102,6 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         if not (self.search or self.hypotheses):
             raise FitError("search is False and there are no hypotheses: nothing is left to fit.")
         seed = self.random_state
-        entries = [{"equation": entry} if isinstance(entry, str) else entry for entry in self.hypotheses]
         return Settings(
             enabled=bool(self.search),
             seconds=float(self.time_limit),
@@ -110,7 +109,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             functions=tuple(self.functions),
             blocks=tuple(self.blocks),
             max_size=self.max_size,
-            hypotheses=tuple(Hypothesis(**{"name": entry["equation"], **entry}) for entry in entries),
+            hypotheses=tuple(map(_hypothesis, self.hypotheses)),
             criterion=self.criterion,
             noise=self.noise,
             workers=effective_n_jobs(self.n_jobs),
@@ -142,6 +141,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             labels, numbers = _numbered(groups, len(x), "groups")
             columns = {} if properties is None else dict(properties)
             known = {str(name): _per_row(np.asarray(c, float), len(x), name) for name, c in columns.items()}
+            if both := set(known) & set(data.names):
+                raise FitError(f"{min(both)} is both a column of X and a property. Keep it as one of them.")
             data = data.of_systems("system", Systems.of(labels, numbers, known), numbers)
         elif properties is not None:
             raise FitError("properties describe similar systems. Give each row's system in groups too.")
@@ -201,6 +202,15 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         """With groups: one system's equation, or else the form with its varying parameters by name."""
         check_is_fitted(self)
         return self.model_.sympy(system)
+
+
+def _hypothesis(entry: str | Mapping[str, Any]) -> Hypothesis:
+    keys: Mapping[str, Any] = {"equation": entry} if isinstance(entry, str) else entry
+    for key in keys:
+        require(key, [field.name for field in fields(Hypothesis)], "a key of a hypothesis")
+    if "equation" not in keys:
+        raise FitError(f"The hypothesis {entry} has no equation. Give it one.")
+    return Hypothesis(**{"name": keys["equation"], **keys})
 
 
 def _per_row(values: Any, n_rows: int, name: str) -> Any:

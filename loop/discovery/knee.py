@@ -22,6 +22,7 @@ from loop.fitting.scores import parameter_cost
 
 LEAST_ROWS = 30  # the rows always count for this many, so that a far better fit always pays
 NEARLY = 1.5  # times the best rms
+EXACT = 0.01  # residuals below this share of the noise are the arithmetic's, and their pattern too
 LONG = 10  # parts and parameters
 TESTED = 8  # how many of the best models are tried on held-out rows
 FOLDS = 6
@@ -63,7 +64,10 @@ def tempered(fitter: Fitter, ranked: Sequence[Model], standard: Collection[str])
     """
     n, best = len(fitter.data), ranked[0]
     data = fitter.data.take(slice(None, None, 1 + n // ROWS))
-    overlap = rows_per_independent_row(data.x, best.standardised(data), data.groups)
+    residuals = best.standardised(data)
+    if np.abs(residuals).max() < EXACT:
+        return list(ranked)
+    overlap = rows_per_independent_row(data.x, residuals, data.groups)
     if data.systems and best.template.parts + len(best.values) >= LONG and not best.hypothesis:
         # A long form with values for each system absorbs any pattern. But all systems miss a form alike.
         overlap = max(overlap, len(data.systems.labels))

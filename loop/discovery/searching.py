@@ -11,7 +11,7 @@ from itertools import accumulate
 import numpy as np
 
 from loop.discovery.settings import Settings
-from loop.equations.conversion import unpack
+from loop.equations.conversion import name_parameters, unpack
 from loop.equations.equation import Equation
 from loop.equations.form import Sum
 from loop.fitting.measurements import Indices, Measurements
@@ -141,7 +141,8 @@ class Search:
             with suppress(ArithmeticError):
                 if fitted := problem.fit(form, starts=3):
                     guesses.append(self._guess(self._unscaled(fitted)))
-        return guesses
+        # A target of zeros is fitted by coefficients of zero, which leave no form.
+        return guesses or [Guess(name_parameters(("par", 0), self.data.variables, 1), np.zeros(1))]
 
     def _unscaled(self, candidate: Candidate) -> list[Sum]:
         return list(map(self.columns.unscaled, _members(candidate)))

@@ -28,6 +28,9 @@ class Hypothesis:
         """Raises ValueError unless the starts and bounds suit the equation's parameters."""
         for name in (*self.start, *self.bounds, *self.shared):
             require(name, parameters, f'a parameter of "{self.equation}"')
+        for name, (low, high) in self.bounds.items():
+            if not low < high:
+                raise ValueError(f"the bounds of {name} must have low below high, not [{low:g}, {high:g}]")
         for name, start in self.start.items():
             low, high = self.bounds.get(name, (start, start))
             if not low <= start <= high:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,14 @@ def decompose(jacobian: Floats) -> Decomposition:
     return Decomposition(left[:n, :rank], root / sizes[:, None], determined, inflation)
 
 
+def outer_totals(rows: Floats, totals: Callable[[Floats], Floats]) -> Floats:
+    """(n_sets, k, k) the rows' outer products, summed over sets by `totals`, one column at a time."""
+    sums = np.empty((len(totals(rows[:, :0])), rows.shape[1], rows.shape[1]))
+    for place, column in enumerate(rows.T):
+        sums[:, place] = totals(rows * column[:, None])
+    return sums
+
+
 def grouped(basis: Floats, z: Floats, groups: Indices) -> tuple[Floats, float, float, float]:
     """Allow for rows that err together, by leaving out one group at a time (linearised).
 
@@ -56,7 +65,7 @@ def grouped(basis: Floats, z: Floats, groups: Indices) -> tuple[Floats, float, f
     order, starts = np.argsort(codes, kind="stable"), np.cumsum(counts) - counts
     rows, z = basis[order], z[order]
     pulls, sums = np.add.reduceat(rows * z[:, None], starts), np.add.reduceat(rows, starts)
-    shares = np.stack([np.add.reduceat(rows * column[:, None], starts) for column in rows.T], axis=1)
+    shares = outer_totals(rows, lambda products: np.add.reduceat(products, starts))
     shifts = np.linalg.solve(np.eye(k) * (1 + 1e-9) - shares, pulls[:, :, None])[:, :, 0]
     # The common share, by moments: the squared group totals against what each kind of noise gives.
     totals = np.add.reduceat(z, starts)
@@ -66,7 +75,7 @@ def grouped(basis: Floats, z: Floats, groups: Indices) -> tuple[Floats, float, f
         [n - k, n - seen.sum()],
         [n - seen.sum(), (counts**2 - 2 * counts * seen).sum() + (overlap**2).sum()],
     ]
-    within, common = np.linalg.lstsq(np.array(expected), np.array([z @ z, totals @ totals]))[0]
+    within, common = np.linalg.lstsq(np.array(expected), np.array([z @ z, totals @ totals]), rcond=1e-10)[0]
     within, common = (z @ z / max(n - k, 1), 0.0) if common <= 0 else (max(within, 0.0), common)
     spread, directions = np.linalg.eigh(shifts.T @ shifts * (count - 1) / count)
     # Few groups cannot show the spread in every direction, so it is kept from vanishing.

@@ -246,12 +246,13 @@ class Fitter:
             likeliest = 1.0
         scale = math.sqrt(variance)
         root, noise = parts.root * scale, self._noise(fit, scale, prediction)
-        if data.groups is not None and parts.rank:
+        if data.groups is not None:
             widen, group_dof, between, total = grouped(parts.basis, residual / scale, data.groups)
             root[:, : parts.rank] = root[:, : parts.rank] @ widen
             noise = self._noise(fit, math.sqrt(max(variance * total, floor)), prediction)
             dof, noise = min(dof, group_dof), replace(noise, between=float(between))
-        elif fit.doubt and variance > floor:
+        elif fit.doubt and variance > floor and ((parts.basis.T @ residual) ** 2).sum() < loss / 10:
+            # The doubt is that of the free optimum, which a fit that ends on a bound is far from.
             ratios = fit.doubt.std(prediction) / noise.std(prediction)
             root[:, : parts.rank] = root[:, : parts.rank] @ np.transpose(
                 np.linalg.qr(parts.basis * ratios[:, None], "r")

@@ -12,6 +12,7 @@ from loop.fitting.least_squares import descend_each, make_target
 from loop.fitting.measurements import Floats
 
 SWARM_ROWS = 120
+EXTREME = 1e140  # JᵀJ may leave the range of floats for a parameter this large, or as small
 # Clerc and Kennedy's constriction coefficients.
 INERTIA, PULL = 0.7298, 1.4962
 
@@ -51,6 +52,9 @@ def minimise(
 ) -> tuple[Floats, float]:
     """The nearest optimum and its loss, which is infinite if the equation is undefined at the start."""
     iterations = 40 if tolerance > 1e-12 else 600
+    if bounds is None and any(value and not 1 / EXTREME < abs(value) < EXTREME for value in start.tolist()):
+        # A linear parameter is solved from zero, and would stay there. A bounded one keeps its start.
+        bounds = np.outer([-1, 1], np.full(len(start), np.finfo(float).max))
     values, losses = _Landscape(equation, x, y, weights, bend, bounds).descend(
         start[None], iterations, tolerance
     )
@@ -145,7 +149,7 @@ def nearest_twin(
 
     def distance(options: Floats) -> Floats:
         ratios = np.log(np.maximum(np.abs(options), 1e-300) / np.where(start == 0, 1.0, np.abs(start)))
-        return (ratios**2 * (start != 0) + 100 * (options * start < 0)).sum(axis=-1)
+        return (ratios**2 * (start != 0) + 100 * (options * np.sign(start) < 0)).sum(axis=-1)
 
     while True:
         options, losses = landscape.descend(np.vstack([values * (1 - 2 * np.eye(k)), values[orders]]), 0, 1.0)
