@@ -22,7 +22,7 @@ def with_laws(
     model: SystemsModel, systems: Systems, find_law: Callable[[Measurements], Model]
 ) -> SystemsModel:
     names, count = tuple(systems.properties), len(model.labels)
-    notes = []
+    notes = list(model.notes)
     if count <= len(model.varying) + 1:
         notes.append(f"{count} systems are too few to tell how many hidden properties there are.")
     if not (names and model.varying):

@@ -14,6 +14,7 @@ from loop.fitting.model import Guess, Model
 from loop.fitting.noise import N_PARAMETERS, Noise, describing
 from loop.fitting.optimiser import minimise_from, nearest_twin, swarm
 from loop.fitting.scores import few_rows_cost, information_criteria, parameters_cost
+from loop.systems.groups import allowing_for_groups
 from loop.systems.hidden import count_hidden, parameter_loss
 from loop.systems.joint import Joint, slopes, to_coordinates
 from loop.systems.model import SystemsModel, member_roots
@@ -25,6 +26,11 @@ MAX_STARTS = 12
 SWARMED = 3  # the systems that fit worst, or for a hypothesis the first, get a particle swarm
 ALONE = 4.0  # a system that knows itself this many times better than the population does is left to its rows
 FAINT = 1e-4  # the population's weight in such a system
+FINEST = 1e-6  # the least noise, as a share of the signal: below it, the population is lost in rounding
+POOLED = (
+    "No system has more rows than there are parameters to vary, so all are shared, and the systems' "
+    "differences count as noise. Measure more of each, give sigma, or name a hypothesis's shared parameters."
+)
 
 
 class SystemsFitter(Fitter):
@@ -116,27 +122,29 @@ class SystemsFitter(Fitter):
         """The noise, and each row's standard deviation."""
         data, dof = self.sorted, np.maximum(self.counts - n_varying, 0.0)
         residual, rounding = data.y - prediction, max(self.rounding, 1e-13 * self.unit)
-        shapes, unit = [(self.setting, math.inf)], np.ones(len(data))
+        shapes, signal = [(self.setting, math.inf)], np.minimum(np.abs(prediction), np.ptp(data.y))
         if data.sigma is not None:
             chi = float(((residual / data.sigma) ** 2).sum())
             scale = math.sqrt(max(chi / max(dof.sum(), 1.0), 1.0))
-            return Scatter("given", math.inf, np.full(len(dof), scale), scale, 0.0), data.sigma * scale
+            std = np.maximum(data.sigma * scale, FINEST * signal)
+            return Scatter("given", math.inf, np.full(len(dof), scale), scale, 0.0), std
         if self.setting == "lognormal":
             residual, rounding = np.log(data.y / prediction), rounding / self.unit
+            signal = signal / np.abs(prediction)
         elif self.setting != "constant":
             quietest = "relative" if data.y.all() else "mixed"
             shapes = [("constant", math.inf)] * (self.setting == "auto") + [(quietest, self.bends[-1])]
             if self.setting == "auto" or not self.one_sign:
                 shapes += [("mixed", bend) for bend in self.bends[:-1]]
-        scatter = learn_scatter(prediction, residual, data.system, dof, shapes, rounding)
-        return scatter, unit * scatter.scales[data.system] * np.hypot(1.0, prediction / scatter.bend)
+        scatter = learn_scatter(prediction, residual, data.system, dof, shapes, rounding, FINEST * signal)
+        return scatter, scatter.scales[data.system] * np.hypot(1.0, prediction / scatter.bend)
 
     def _together(self, guess: Guess, members: Floats) -> Model | None:
         template, data, k, count = guess.template, self.sorted, len(guess.values), len(self.rows)
         prediction = template.linearise_each(members, data.settings, data.system)[0]
         # Where the median does not suit a system of few rows, its readings stand in, for the weights only.
         scatter, std = self._scatter(np.where(np.isfinite(prediction), prediction, data.y), k)
-        if not k or not np.isfinite(std).all():
+        if not np.isfinite(std).all():
             return None
         signs = np.sign(np.median(members, axis=0))
         signs *= (np.sign(members) == signs).mean(axis=0) >= 0.9
@@ -157,7 +165,8 @@ class SystemsFitter(Fitter):
             evidence = joint.evidence(np.where((wild & safe)[:, None], centre, coordinates))
         if np.isinf(evidence.chi).any():
             return None
-        varying = np.array([name not in guess.shared and count > 1 for name in template.parameters])
+        varying = np.array([name not in guess.shared and count > 1 for name in template.parameters], bool)
+        varying &= not self._must_pool(guess)
         settled = _settle(joint, Population.of(centre, np.diag(width**2 + 1e-200), varying), evidence)
         while settled and (places := np.flatnonzero(settled[0].varying)).size:
             population, nats, evidence = settled
@@ -168,6 +177,11 @@ class SystemsFitter(Fitter):
                 break
             settled = trial
         return None if settled is None else self._assemble(guess, joint, scatter, settled[0], settled[2])
+
+    def _must_pool(self, guess: Guess) -> bool:
+        """Whether the form could pass through every system's rows, leaving nothing to tell the noise by."""
+        free = len(guess.values) - len(set(guess.shared))
+        return self.data.sigma is None and len(self.rows) > 1 and self.counts.max() <= free
 
     def _assemble(
         self, guess: Guess, joint: Joint, scatter: Scatter, population: Population, evidence: Evidence
@@ -215,7 +229,7 @@ class SystemsFitter(Fitter):
         clear = trust < 1 if (trust < 1).sum() > max(count / 2, 2) else measured
         errors = (own @ own.transpose(0, 2, 1))[np.ix_(clear, varying, varying)]
         assert data.systems
-        return SystemsModel(
+        model = SystemsModel(
             template=guess.template,
             values=values,
             cost=guess.cost,
@@ -242,7 +256,11 @@ class SystemsFitter(Fitter):
             unexplained=spread,
             scales=scatter.scales / scatter.typical,
             hidden_properties=count_hidden(evidence.at[np.ix_(clear, varying)], errors),
+            notes=(POOLED,) if self._must_pool(guess) else (),
         )
+        if data.groups is None:
+            return model
+        return allowing_for_groups(model, residual, jacobian, data.system, data.groups)
 
     def _noise_of(self, scatter: Scatter, prediction: Floats) -> Noise:
         if self.sorted.sigma is not None:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from loop.equations.equation import Equation
+from loop.fitting.covariance import outer_totals
 from loop.fitting.measurements import Floats, Indices, Measurements
 from loop.systems.population import Evidence, Population, Posterior
 
@@ -68,7 +69,7 @@ class Joint:
     def evidence(self, coordinates: Floats) -> Evidence:
         """A system in which the equation is undefined has an infinite chi-square."""
         _, residual, jacobian = self.linearised(coordinates)
-        information = np.stack([self.totals(jacobian * column[:, None]) for column in jacobian.T], axis=1)
+        information = outer_totals(jacobian, self.totals)
         pull, chi = self.totals(jacobian * residual[:, None]), self.totals(residual**2)
         broken = ~np.isfinite(chi + information.sum(axis=(1, 2)))
         information[broken], pull[broken], chi[broken] = 0.0, 0.0, np.inf

@@ -94,13 +94,9 @@ class SystemsModel(Model):
         errors = np.hypot.reduce(np.hstack([self.common[number], self.own[number]]), axis=1)
         errors = errors * np.abs(slopes(values, self.signs))
         half = quantile(self.dof) * errors
-        columns = (
-            values,
-            errors,
-            values - half,
-            values + half,
-            np.array(self.determined) & np.isfinite(errors),
-        )
+        ends = np.array([values - half, values + half])
+        lows, highs = ends if self.bounds is None else np.clip(ends, *self.bounds)
+        columns = (values, errors, lows, highs, np.array(self.determined, bool) & np.isfinite(errors))
         return tuple(map(Parameter, self.template.parameters, *(column.tolist() for column in columns)))
 
     @property
@@ -286,13 +282,17 @@ class SystemsModel(Model):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], **more: Any) -> Self:
+        arrays = {name: np.array(stored[name], float) for name in _ARRAYS}
+        if not stored["values"]:  # Empty lists do not keep their shapes.
+            arrays |= dict.fromkeys(("common", "own"), np.empty((len(stored["labels"]), 0, 0)))
+            arrays |= dict.fromkeys(("spread", "unexplained"), np.empty((0, 0)))
         return super().from_json(
             stored,
             labels=tuple(stored["labels"]),
             hidden_properties=stored["hidden_properties"],
             laws={name: Model.from_json(law) for name, law in stored["laws"].items()},
             notes=tuple(stored["notes"]),
-            **{name: np.array(stored[name], float) for name in _ARRAYS},
+            **arrays,
         )
 
 

@@ -78,8 +78,11 @@ class Population:
         precision = spread.T @ coupling + trust[:, None, None] * np.eye(spread.shape[1])
         covariance: Floats = np.linalg.inv(precision).astype(float)
         gain = coupling @ covariance
-        mean_information = (information - gain @ coupling.transpose(0, 2, 1)).sum(axis=0)
-        mean_pull = (pull_at_mean - _times(gain, pull_at_mean @ spread)).sum(axis=0)
+        # Joseph's form. Subtracting what u explains would lose the population beside very precise rows.
+        rest, prior = np.eye(len(self.mean)) - gain @ spread.T, trust[:, None, None] * gain
+        mean_information = (rest @ information @ rest.mT + prior @ gain.mT).sum(axis=0)
+        u = _times(covariance, pull_at_mean @ spread)
+        mean_pull = (_times(rest, pull_at_mean - _times(coupling, u)) + _times(prior, u)).sum(axis=0)
         step = np.zeros(len(self.mean)) if fixed_mean else inverse(mean_information) @ mean_pull
         u = _times(covariance, (pull_at_mean - information @ step) @ spread)
         move = gap + step + u @ spread.T

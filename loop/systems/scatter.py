@@ -43,17 +43,24 @@ def learn_scatter(
     dof: Floats,
     shapes: list[tuple[str, float]],
     rounding: float,
+    least: Floats,
 ) -> Scatter:
-    """The likeliest of some shapes, each a kind and a bend. `dof` (n_systems,) is what their fits left."""
+    """The likeliest of some shapes, each a kind and a bend.
+
+    `dof` (n_systems,) is what their fits left, and `least` (n_rows,) the noise that each row is granted.
+    """
     options = []
+    unit = max(np.abs(residual).max(), rounding)
     informative = dof[system] > 0
     for kind, bend in shapes:
         shape = np.hypot(1.0, prediction / bend)
-        squares = np.bincount(system, (residual / shape) ** 2 * informative, len(dof)).astype(float)
-        variances, pooled, charge = _scales(squares, dof, max(rounding / shape.min(), 1e-150) ** 2)
+        squares = np.bincount(system, (residual / unit / shape) ** 2 * informative, len(dof)).astype(float)
+        floor = max(rounding / shape.min(), (least / shape).max()) / unit
+        variances, pooled, charge = _scales(squares, dof, max(floor, 1e-150) ** 2)
         # Rows count by the share of them that the fit has left free.
         shares = (dof / np.maximum(np.bincount(system, minlength=len(dof)), 1))[system]
         nats = 0.5 * (dof @ np.log(variances) + (squares / variances).sum()) + shares @ np.log(shape)
         charge += noises.CHARGE[kind]
-        options.append((nats + charge, Scatter(kind, bend, np.sqrt(variances), math.sqrt(pooled), charge)))
+        scatter = Scatter(kind, bend, unit * np.sqrt(variances), unit * math.sqrt(pooled), charge)
+        options.append((nats + charge, scatter))
     return min(options, key=lambda option: option[0])[1]
