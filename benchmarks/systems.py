@@ -3,10 +3,12 @@
 python benchmarks/systems.py turbofan      # the form, and forecasts of new engines
 python benchmarks/systems.py projectiles   # a law in a known property
 python benchmarks/systems.py real FOLDER   # five small data sets, with a plot of each in FOLDER
+python benchmarks/systems.py campaign      # a whole campaign over five systems, from a narrow start
 python benchmarks/systems.py scaling       # 100 and 1,000 systems
 """
 
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -15,7 +17,8 @@ import pandas as pd
 import referee
 from matplotlib.figure import Figure
 
-from loop import SymbolicRegressor
+from loop import Campaign, SymbolicRegressor
+from loop.campaign.simulation import drive
 
 DATA = referee.SHARED / "data"
 # The file, its systems' column, the variable, the target, and the target's sigma.
@@ -89,6 +92,35 @@ def real(folder):
         figure.savefig(Path(folder) / f"{name}.png")
 
 
+def campaign():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        start, rate = rng.uniform(2, 6, 5), rng.uniform(0.3, 0.9, 5)
+
+        def lab(runs, rng=rng, start=start, rate=rate):
+            system = runs["vessel"].astype(int)
+            return runs.assign(y=rng.normal(1.5 + start[system] * np.exp(-rate[system] * runs["t"]), 0.03))
+
+        spec = {
+            "name": "vessels",
+            "target": {"name": "y"},
+            "variables": {"t": {"range": [0, 10]}},
+            "systems": {"column": "vessel"},
+            "search": {"seconds": 4, "seed": seed},
+            "proposal": {"batch": 15, "budget": 180},
+            "tracking": {"enabled": False},
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            loop = Campaign.create(spec, db=f"{folder}/eqloop.db")
+            loop.ingest(lab(pd.DataFrame({"t": rng.uniform(0, 1, 40), "vessel": np.arange(40) % 5})))
+            states = [turn.proposal.state for turn in drive(loop, lab)]
+            status = loop.status()
+        print(
+            f"seed {seed}: {' '.join(states)}; {status.measurements} rows; {status.leader.display}",
+            flush=True,
+        )
+
+
 def scaling():
     for count in (100, 1000):
         rng = np.random.default_rng(0)
@@ -99,7 +131,7 @@ def scaling():
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (turbofan, projectiles, real, scaling)}
+    checks = {check.__name__: check for check in (turbofan, projectiles, real, campaign, scaling)}
     if len(sys.argv) < 2 or sys.argv[1] not in checks:
         raise SystemExit(__doc__)
     checks[sys.argv[1]](*sys.argv[2:])

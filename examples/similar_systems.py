@@ -21,6 +21,4 @@ print(f"{model.model_.display}, with {model.model_.hidden_properties} hidden pro
 
 first = pd.DataFrame({"minutes": [0.0, 2.0, 4.0]})
 band = model.forecast(pd.DataFrame({"minutes": [30.0]}), given=(first, readings(first.minutes, 55, 0.05)))
-print(
-    f"The ninth after 30 minutes: {band.low[0]:.1f} to {band.high[0]:.1f}. It will be {21 + 55 / np.e**1.5:.1f}."
-)
+print(f"The ninth after 30 minutes: {band.low[0]:.1f} to {band.high[0]:.1f}, in 19 cases of 20.")

@@ -17,6 +17,7 @@ from loop.fitting.optimiser import minimise, nearest_twin, swarm
 from loop.fitting.sampling import sample_rows
 from loop.fitting.scores import gaussian_misfit, information_criteria, parameters_cost, takeuchi_trace
 
+EXACT_ROW = 2.0  # nats
 SAMPLE_ROWS = 1200  # beyond these, the optimum is found on a sample and then corrected on all rows
 
 
@@ -265,6 +266,9 @@ class Fitter:
         )
         if guess.hypothesis is None:
             cost += guess.template.contortion(fit.values, self.sample.x[:: 1 + len(self.sample) // 512])
+        if data.sigma is None and loss < 1e-10 * n * floor:
+            # Rounding would leave something, so the numbers are exact: each spare one bears the form out.
+            cost -= EXACT_ROW * max(len(np.unique(self.sample.x, axis=0)) - k - 1, 0)
         z = residual / math.sqrt(likeliest)
         trace = takeuchi_trace(
             parts.basis, z, self._curvature(guess, fit, parts, residual, scale), fit.kind != "given"

@@ -109,3 +109,9 @@ def test_the_errors_of_systems_allow_for_rows_that_err_together():
         rates.append(fit(T, y, hypothesis, groups=SYSTEM, error_groups=day).parameters[1])
     assert sum(rate.low < 0.5 < rate.high for rate in rates) >= 21
     assert np.mean([rate.stderr for rate in rates]) < 2 * np.std([rate.value for rate in rates])
+
+
+def test_whole_numbers_that_a_line_meets_exactly_give_that_line():
+    x = np.arange(1.0, 11.0)
+    model = SymbolicRegressor(time_limit=0.3, n_jobs=1).fit(x[:, None], 2 * x + 1)
+    assert model.predict([[1000.0]])[0] == pytest.approx(2001)
