@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import signal
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
@@ -39,7 +41,15 @@ def load_kernels() -> None:
     minimise(Equation.parse("x^p", ["x"]), np.ones(1), x[:, None], x, 1.0)
 
 
+def _end_with(parent: int) -> None:
+    """A parent that was killed cannot tell its helpers to stop."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(0)
+
+
 def _start_helper() -> None:
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which keeps the best so far.
     load_kernels()
 
