@@ -99,6 +99,8 @@ class Evolution:
         form = best.form
         parts: float = sum(len(factor.inner.terms) for factor in form.factors() if factor.kind)
         parts += len(form.terms) - 1 + sum(factor.free for factor in form.factors()) / 2
+        uses = [factor.inner for factor in form.factors() if not factor.kind]
+        parts += (len(uses) - len(set(uses))) / 2
         return (
             math.inf
             if self.problem.leaves_pattern(best)

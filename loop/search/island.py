@@ -127,12 +127,15 @@ class Island:
         except ArithmeticError:
             return
 
+    def _note(self, checksum: int) -> None:
+        if checksum not in self.seen:
+            self.seen.add(checksum)
+            self.harvest.seen.append(checksum)
+
     def _fit(self, form: Sum, parent: Candidate, goal: float, starts: int) -> Candidate | None:
         self.harvest.fits += 1
         self.problem.work += FIT_OVERHEAD / 2
-        if (checksum := zlib.crc32(form.code)) not in self.seen:
-            self.seen.add(checksum)
-            self.harvest.seen.append(checksum)
+        self._note(zlib.crc32(form.code))
         fitted = self.problem.fit(form, parent, goal, starts, self.rng.getrandbits(62))
         if fitted is not None:
             self.problem.work += FIT_OVERHEAD / 2
@@ -143,8 +146,13 @@ class Island:
     def _try(self, form: Sum, parent: Candidate) -> None:
         if not self.vocabulary.allows(form):
             return
-        if zlib.crc32(form.code) in self.seen and self.rng.random() > RETRY:
+        checksum = zlib.crc32(form.code)
+        if len(form.code) < len(parent.code) and parent.score < self.best.score + 10:
+            # Cut from one of the best, a form starts from far better constants than it may have had before.
+            checksum = zlib.crc32(parent.code, checksum)
+        if checksum in self.seen and self.rng.random() > RETRY:
             return
+        self._note(checksum)
         goal, better = self.bars[form.size], self.problem.loss_for(-3, parent.loss)
         if form.size >= parent.size > 0:
             if len(form.values) > len(parent.values) + 2:

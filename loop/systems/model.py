@@ -35,7 +35,7 @@ def member_roots(
     return follows @ mean_root, spread @ (directions * np.sqrt(np.maximum(strengths, 0))[:, None, :])
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class SystemsModel(Model):
     """The last column of every x holds a system's number; one that is not known is a new system.
 
