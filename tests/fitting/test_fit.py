@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import curve_fit
 
-from benchmarks.coverage import NOISES, coverage
+from benchmarks.intervals import NOISES, coverage
 from loop.discovery.discover import discover
 from loop.discovery.settings import Hypothesis, Settings
 from loop.errors import FitError
@@ -172,7 +172,7 @@ def test_a_stored_model_predicts_the_same():
 
 @pytest.mark.parametrize("noise", NOISES)
 def test_intervals_cover_from_15_rows(noise):
-    # 600 repeats leave a standard error of 0.9%. benchmarks/coverage.py checks more closely.
+    # 600 repeats leave a standard error of 0.9%. benchmarks/intervals.py checks more closely.
     assert_allclose(coverage(noise, 15, 600), 0.95, atol=0.03)
 
 

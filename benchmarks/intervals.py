@@ -1,6 +1,6 @@
 """How often do 95% intervals hold the truth? Simulated fits of known laws, under each kind of noise.
 
-python benchmarks/coverage.py [--repeats 1000] [--rows 15 50 200]
+python benchmarks/intervals.py [--repeats 1000] [--rows 15 50 200]
 """
 
 import argparse

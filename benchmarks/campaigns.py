@@ -1,10 +1,10 @@
 """Whole campaigns through `Campaign`, on the questions that the outside checks leave open.
 
-python benchmarks/bench_checks.py published   # 3 sin x + exp(x/5): measurements and reach until right
-python benchmarks/bench_checks.py pool        # 800 tokamak rows picked from a table
-python benchmarks/bench_checks.py rates       # five rival rate laws, with no search
-python benchmarks/bench_checks.py shifts      # laws that drift, jump, stay steady, or are a sawtooth
-python benchmarks/bench_checks.py latency     # seconds from the end of a search to the request
+python benchmarks/campaigns.py published   # 3 sin x + exp(x/5): measurements and reach until right
+python benchmarks/campaigns.py pool        # 800 tokamak rows picked from a table
+python benchmarks/campaigns.py rates       # five rival rate laws, with no search
+python benchmarks/campaigns.py shifts      # laws that drift, jump, stay steady, or are a sawtooth
+python benchmarks/campaigns.py latency     # seconds from the end of a search to the request
 """
 
 import argparse
