@@ -1,0 +1,1 @@
+"""Equations, tables and reports to take away."""
