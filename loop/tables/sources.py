@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,16 +19,27 @@ from loop.tables.encoding import decode
 from loop.tables.grid import MAX_BYTES, Grid, as_text, check_size
 from loop.tables.headers import Column
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
+@dataclass(frozen=True)
+class Upload:
+    """A file's content, in any format. Its label names it in messages, and is never opened."""
+
+    label: str
+    content: bytes = field(repr=False)
+
+
+Source: TypeAlias = str | os.PathLike[str] | Upload | pd.DataFrame
 
 
 def read_grids(source: Source, columns: tuple[Column, ...]) -> tuple[str, list[Grid]]:
     """The source's label, and a grid for each of its sheets."""
     if isinstance(source, pd.DataFrame):
         return "DataFrame", [_frame_grid("DataFrame", source)]
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | Upload):
         raise TableError(f"Give a file's path or a pandas DataFrame, not a {type(source).__name__}.")
-    label, raw = _read_bytes(os.fspath(source))
+    file = source if isinstance(source, Upload) else _read_file(os.fspath(source))
+    label, raw = file.label, file.content
+    check_size(label, size=len(raw))
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from loop.tables.workbooks import read_workbook
 
@@ -47,7 +59,7 @@ def read_grids(source: Source, columns: tuple[Column, ...]) -> tuple[str, list[G
     return label, [split_text(label, text, columns)]
 
 
-def _read_bytes(path: str) -> tuple[str, bytes]:
+def _read_file(path: str) -> Upload:
     label = "standard input" if path == "-" else path
     try:
         if path == "-":
@@ -59,8 +71,7 @@ def _read_bytes(path: str) -> tuple[str, bytes]:
                 raw = file.read(size or MAX_BYTES + 1)  # A pipe has no size.
     except OSError as error:
         raise TableError(f"Cannot read {label}: {error.strerror}.") from None
-    check_size(label, size=len(raw))
-    return label, raw
+    return Upload(label, raw)
 
 
 def _frame_grid(source: str, frame: pd.DataFrame) -> Grid:
