@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Mapping
-from fractions import Fraction
 
 import sympy as sp
 
 from loop.equations.equation import Equation
 from loop.equations.parser import Expression
-from loop.equations.printing import symbol
+from loop.equations.printing import simple_fraction, symbols
 from loop.equations.program import literal
 
 _OPERATIONS = {
@@ -29,24 +28,24 @@ _OPERATIONS = {
 
 def to_sympy(equation: Equation, values: Mapping[str, float]) -> sp.Expr:
     """The equation with these parameters filled in; the others stay symbols."""
+    names = symbols(equation.variables, equation.parameters)
 
-    def number(value: float, denominator: int) -> sp.Expr:
-        fraction = Fraction(value).limit_denominator(denominator)
-        if float(fraction) == value and abs(value) < 1e15:
+    def number(value: float, *, exponent: bool = False) -> sp.Expr:
+        if (fraction := simple_fraction(value, exponent=exponent)) is not None:
             return sp.Rational(fraction.numerator, fraction.denominator)
         return sp.pi if value == math.pi else sp.Float(value, 17)
 
     def build(node: Expression) -> sp.Expr:
         match node:
             case ("num", value):
-                return number(value, 1)
+                return number(value)
             case ("var", index):
-                return sp.Symbol(symbol(equation.variables[index]))
+                return sp.Symbol(names[index])
             case ("par", index):
-                name = equation.parameters[index]
-                return sp.Float(values[name], 17) if name in values else sp.Symbol(symbol(name))
+                name, symbol = equation.parameters[index], names[len(equation.variables) + index]
+                return sp.Float(values[name], 17) if name in values else sp.Symbol(symbol)
             case ("pow", base, power) if (fixed := literal(power)) is not None:
-                return build(base) ** number(fixed, 12)
+                return build(base) ** number(fixed, exponent=True)
         return (_OPERATIONS.get(node[0]) or getattr(sp, node[0]))(*map(build, node[1:]))
 
     return build(equation.expression)
