@@ -182,3 +182,15 @@ runs = Table(
     Column("pool_row", JSON(none_as_null=True)),  # the whole row, where it was picked from a pool
     _refers("request_id", "requests"),
 )
+
+# What the service answered to each idempotency key, written in the transaction that it reports.
+replies = Table(
+    "eqloop_replies",
+    metadata,
+    Column("campaign_id", Integer, ForeignKey("eqloop_campaigns.id"), primary_key=True),
+    Column("key", Text, primary_key=True),
+    _required("digest", Text),  # of the call, to tell a retry from another use of the key
+    _required("content", JSON),
+    _created(),
+    Index("eqloop_replies_by_age", "campaign_id", "created_at"),
+)

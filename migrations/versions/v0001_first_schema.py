@@ -199,3 +199,12 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("campaign_id", "request_id", "number"),
     )
+    op.create_table(
+        "eqloop_replies",
+        sa.Column("campaign_id", sa.Integer(), sa.ForeignKey("eqloop_campaigns.id"), primary_key=True),
+        sa.Column("key", sa.Text(), primary_key=True),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+    )
+    op.create_index("eqloop_replies_by_age", "eqloop_replies", ["campaign_id", "created_at"])
