@@ -1,0 +1,55 @@
+"""A spec from its file."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from loop.errors import SpecError
+from loop.spec.model import Spec
+from loop.tables.encoding import decode
+
+MAX_BYTES = 1_000_000
+
+# tomllib takes time and memory in the square of the length of a key such as a.b.c.
+_DEEP_KEY = r"""(?:\.\s*(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')\s*){30}"""
+
+
+def load_spec(source: Spec | Mapping[str, Any] | str | os.PathLike[str]) -> Spec:
+    """The spec in a TOML file, or in a dict with the same content."""
+    if isinstance(source, Spec):
+        return source
+    if isinstance(source, Mapping):
+        return Spec.from_json(source)
+    return Spec.from_json(_read(Path(source)), str(source))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SpecError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(raw) > MAX_BYTES:
+        raise SpecError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a spec. Is it the data?")
+    text = decode(raw)
+    if text is None:
+        raise SpecError(f"{path} is not text. Save the spec as plain text in UTF-8.")
+    too_deep = SpecError(f"{path} has lists or tables nested too deeply to be a spec.")
+    if re.search(_DEEP_KEY, text):
+        raise too_deep
+    try:
+        # Text pasted from a page has no-break spaces.
+        return tomllib.loads(unicodedata.normalize("NFC", text).replace("\xa0", " "))
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise SpecError(
+            f"{path} is not valid TOML: {error}. Put text in straight quotes, "
+            "write decimals as 0.5, and give each key and section once."
+        ) from None
