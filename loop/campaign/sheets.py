@@ -11,7 +11,7 @@ from loop.campaign.results import Request
 from loop.errors import CampaignError, TableError
 from loop.spec import Spec
 from loop.tables.rows import read_rows
-from loop.tables.sheets import write_run_sheet
+from loop.tables.sheets import run_sheet, write_run_sheet
 from store.campaigns import Transaction
 
 
@@ -24,6 +24,12 @@ def write_sheet(access: Access, request: Request, path: str | os.PathLike[str]) 
                 f"Ingest it first, or write the sheet of request {request.id} under another name."
             )
     write_run_sheet(path, spec, [run.label for run in request.remaining], request.points)
+
+
+def sheet_bytes(access: Access, request: Request) -> bytes:
+    with access.read() as transaction:
+        spec = spec_of(transaction)
+    return run_sheet(spec, [run.label for run in request.remaining], request.points)
 
 
 def _may_overwrite(transaction: Transaction, spec: Spec, path: Path) -> bool:

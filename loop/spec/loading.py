@@ -26,21 +26,25 @@ def load_spec(source: Spec | Mapping[str, Any] | str | os.PathLike[str]) -> Spec
         return source
     if isinstance(source, Mapping):
         return Spec.from_json(source)
-    return Spec.from_json(_read(Path(source)), str(source))
-
-
-def _read(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+        with Path(source).expanduser().open("rb") as file:
+            return parse_spec(str(source), file.read(MAX_BYTES + 1))
     except OSError as error:
-        raise SpecError(f"Cannot read {path}: {error.strerror}.") from None
+        raise SpecError(f"Cannot read {source}: {error.strerror}.") from None
+
+
+def parse_spec(label: str, raw: bytes) -> Spec:
+    """The spec in the content of a TOML file. The label names it in messages."""
+    return Spec.from_json(_content(label, raw), label)
+
+
+def _content(label: str, raw: bytes) -> dict[str, Any]:
     if len(raw) > MAX_BYTES:
-        raise SpecError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a spec. Is it the data?")
+        raise SpecError(f"{label} is over the limit of {MAX_BYTES:,} bytes for a spec. Is it the data?")
     text = decode(raw)
     if text is None:
-        raise SpecError(f"{path} is not text. Save the spec as plain text in UTF-8.")
-    too_deep = SpecError(f"{path} has lists or tables nested too deeply to be a spec.")
+        raise SpecError(f"{label} is not text. Save the spec as plain text in UTF-8.")
+    too_deep = SpecError(f"{label} has lists or tables nested too deeply to be a spec.")
     if re.search(_DEEP_KEY, text):
         raise too_deep
     try:
@@ -50,6 +54,6 @@ def _read(path: Path) -> dict[str, Any]:
         raise too_deep from None
     except ValueError as error:
         raise SpecError(
-            f"{path} is not valid TOML: {error}. Put text in straight quotes, "
+            f"{label} is not valid TOML: {error}. Put text in straight quotes, "
             "write decimals as 0.5, and give each key and section once."
         ) from None

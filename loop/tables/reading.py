@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,7 @@ from loop.errors import TableError
 from loop.spec import Spec
 from loop.tables.grid import quote
 from loop.tables.headers import GROUP, ID, LABELS, RUN, SIGMA, SYSTEM, columns_of
-from loop.tables.labels import number_label, system_label
+from loop.tables.labels import GUARDED, number_label, system_label
 from loop.tables.layout import Table
 from loop.tables.numbers import NumberReader, is_empty
 from loop.tables.summaries import find_summaries
@@ -56,8 +58,15 @@ class Reading:
         taken = [position for key, position in self._positions.items() if key != RUN]
         if RUN in used and used[RUN].notna().equals(self._text(RUN) != ""):  # Else the lab's own numbers.
             taken.append(self._positions[RUN])
-        names = {position: name for name, position in self._names().items() if position not in taken}
-        return used, self._cells[list(names)].rename(columns=names)
+        others = {name: position for name, position in self._names().items() if position not in taken}
+        return used, pd.DataFrame({name: self._words(i) for name, i in others.items()}, used.index)
+
+    def _words(self, position: int) -> pd.Series:
+        """Without the apostrophe that a run sheet puts before text that looks like a formula."""
+        cells = self._cells[position]
+        if self._grid.headed or not cells.str.startswith("'").any():
+            return cells
+        return cells.str.replace(GUARDED, r"\1", regex=True)
 
     def _read(self, key: str) -> pd.Series:
         stated, wanted = self._units(key)
@@ -77,7 +86,7 @@ class Reading:
         names: dict[str, int] = {}
         for position, cell in enumerate(self.table.header.cells):
             if cell or (self._cells[position] != "").any():
-                name = cell.replace("\xa0", " ") or f"column {position + 1}"
+                name = re.sub(GUARDED, r"\1", cell).replace("\xa0", " ") or f"column {position + 1}"
                 names[f"{name} (column {position + 1})" if name in names else name] = position
         return names
 
@@ -222,8 +231,9 @@ class Reading:
     def _labels(self) -> dict[str, pd.Series]:
         labels = {}
         for key in self._positions.keys() & {GROUP, ID}:
+            words = self._words(self._positions[key]).str.normalize("NFC")
             # A spreadsheet or pandas may save the number 12 as 12.0.
-            labels[key] = self._text(key).str.normalize("NFC").str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
+            labels[key] = words.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
         if self.with_target and GROUP in labels and len(lines := self._cells.index[labels[GROUP] == ""]):
             self._note(
                 f"has no {self._spec.target.group} on {self._grid.name_lines(lines)}: taken as one group"

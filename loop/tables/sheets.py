@@ -12,20 +12,29 @@ from loop.errors import TableError
 from loop.spec import Spec
 from loop.tables.grid import as_text
 from loop.tables.headers import columns_of
+from loop.tables.labels import FORMULA
 from loop.tables.numbers import is_number
 
 
 def write_run_sheet(
     path: str | os.PathLike[str], spec: Spec, labels: Sequence[str], points: pd.DataFrame
 ) -> None:
-    """Write a CSV file (tabs for .tsv) with a row a run, and empty cells for what the lab records.
+    """As CSV, or with tabs if the name ends in .tsv."""
+    path = Path(path)
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".parquet"):
+        raise TableError(f"A run sheet is written as CSV. Name it {path.with_suffix('.csv')}.")
+    try:
+        path.write_bytes(run_sheet(spec, labels, points, "\t" if path.suffix.lower() == ".tsv" else ","))
+    except OSError as error:
+        raise TableError(f"Cannot write the run sheet {path}: {error.strerror}.") from None
+
+
+def run_sheet(spec: Spec, labels: Sequence[str], points: pd.DataFrame, separator: str = ",") -> bytes:
+    """A row a run, with empty cells for what the lab records.
 
     `points` has the variables, and any system with its properties, by name.
     Whatever else it has, as rows of a pool do, is copied.
     """
-    path = Path(path)
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".parquet"):
-        raise TableError(f"A run sheet is written as CSV. Name it {path.with_suffix('.csv')}.")
     *columns, run = columns_of(spec, with_target=True)
     points = points.reset_index(drop=True).rename(columns={column.key: column.header for column in columns})
     if spec.header(spec.target.name) not in points:
@@ -35,20 +44,22 @@ def write_run_sheet(
     points = points.rename(columns={run.header: f"{run.header} in the pool"})
     headers = dict.fromkeys([*(column.header for column in columns), *points])
     sheet = pd.DataFrame({run.header: labels, **points.reindex(columns=list(headers)).to_dict("series")})
-    sheet = pd.DataFrame({name: _inert(as_text(column)) for name, column in sheet.items()})
-    text = sheet.to_csv(
-        sep="\t" if path.suffix.lower() == ".tsv" else ",",
-        header=list(_inert(as_text(sheet.columns.to_series()))),
-        index=False,
-        lineterminator="\n",
-    )
-    try:
-        # Excel takes a file without a byte order mark for Windows text.
-        path.write_text(text, encoding="ascii" if text.isascii() else "utf-8-sig")
-    except OSError as error:
-        raise TableError(f"Cannot write the run sheet {path}: {error.strerror}.") from None
+    text = csv_text(sheet, separator)
+    # Excel takes a file without a byte order mark for Windows text.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
-def _inert(cells: pd.Series) -> pd.Series:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    return cells.mask(cells.str.match(r"[-=+@]") & ~is_number(cells), "'" + cells)
+def csv_text(table: pd.DataFrame, separator: str = ",") -> str:
+    """Numbers in full, and text trimmed, so that no tab or line end can hide the start of a formula."""
+    table = table.reset_index(drop=True)
+    cells = pd.DataFrame({i: _inert(column) for i, (_, column) in enumerate(table.items())})
+    headers = list(_inert(table.columns.to_series()))
+    return cells.to_csv(sep=separator, header=headers, index=False, lineterminator="\n")
+
+
+def _inert(column: pd.Series) -> pd.Series:
+    """An apostrophe keeps a spreadsheet from running text as a formula. The reader takes it off again."""
+    cells = as_text(column)
+    if column.dtype.kind in "fiu":
+        return cells
+    return cells.mask(cells.str.match(FORMULA) & ~is_number(cells), "'" + cells)

@@ -61,7 +61,21 @@ def test_what_cannot_be_set_is_left_for_the_lab_and_its_own_run_column_is_kept(p
 def test_rows_of_a_pool_are_copied_whole(path):
     write_run_sheet(path, SPEC, LABELS, POINTS.assign(y=[1, 2], err=0.5, note=["=1+1", "ok"]))
     rows = read_rows(path, SPEC)
-    assert (rows.values["y"].tolist(), rows.extras["note"].tolist()) == ([1, 2], ["'=1+1", "ok"])
+    assert (rows.values["y"].tolist(), rows.extras["note"].tolist()) == ([1, 2], ["=1+1", "ok"])
+
+
+@pytest.mark.parametrize(
+    "text", ["=1+1", "'=1+1", "@A1", "-x", "+A1", "<b>", 'a "b", c', "'a'", "$x$", "#1", "%"]
+)
+def test_text_runs_as_no_formula_and_comes_back_unchanged(path, text):
+    variables = {"T": {"column": f"{text} T"}, "x": {}}
+    spec = load_spec(CONTENT | {"variables": variables, "systems": {"column": "rig"}})
+    texts = {"rig": text, "day": text, "shot": [text, text + "b"], f"{text} note": text}
+    write_run_sheet(path, spec, LABELS, POINTS.assign(y=[1, 2], err=0.5, **texts))
+    cells = pd.read_csv(path, header=None, dtype=str).to_numpy().ravel()
+    assert {cell for cell in cells if cell[0] in "=+-@"} == {"-1.5"}
+    rows = read_rows(path, spec)
+    assert [rows.systems[0], rows.groups[0], rows.ids[0], rows.extras[f"{text} note"][0]] == [text] * 4
 
 
 @pytest.mark.parametrize(
