@@ -26,7 +26,9 @@ ALL, VARIES, LINEAR = flags(1, 2, 4)
 VALUE, LOGARITHM, ADJOINT = range(3)
 
 EXPONENTS = np.array(op.EXPONENTS)
-BLOCK = 512  # rows at a time, so that memory does not grow with them
+# Rows at a time, so that memory does not grow with them. With a power of two, all the rows of a work
+# array would compete for the same lines of the processor's cache.
+BLOCK = 520
 
 
 @allocating
@@ -260,8 +262,10 @@ def evaluate(code: bytes, values: Floats, x: Floats, out: Floats, jacobian: Floa
         n = min(BLOCK, len(x) - first)
         for r in range(n):
             work[ADJOINT, last, r] = 1.0
-            for j in range(x.shape[1]):
-                block[j, r] = x[first + r, j]
+        for i in range(len(tape)):
+            if tape[i, OPERATION] == op.VARIABLE:
+                for r in range(n):
+                    block[tape[i, ARGUMENT], r] = x[first + r, tape[i, ARGUMENT]]
         forward(tape, block, values, work, n, ALL, np.int64(0), len(tape))
         backward(tape, values, work, slopes, n, VARIES)
         nats = max(nats, contortion(tape, work, n))
