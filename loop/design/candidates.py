@@ -19,7 +19,7 @@ RECENT_ROWS = 20
 FURTHEST_OUTING = 0.6  # from the data, for the candidates that are drawn near them
 
 
-def sample_rows(n_rows: int, limit: int) -> Indices:
+def thinned_rows(n_rows: int, limit: int) -> Indices:
     """The newest rows and an even stride through the rest, which stays much the same as rows are added."""
     if n_rows <= limit:
         return np.arange(n_rows)
@@ -38,7 +38,7 @@ class Bench:
         self.infeasible = infeasible
         self.cornered = False  # infeasible regions leave so little that the measured span is used too
         # Leaving rows out can only overstate a distance, so max_step stays safe.
-        self.anchors = measured[sample_rows(len(measured), tuning.MAX_ANCHORS)]
+        self.anchors = measured[thinned_rows(len(measured), tuning.MAX_ANCHORS)]
         self._tree = KDTree(space.positions(self.anchors))
         middle = space.draw(np.full((1, len(space.variables)), 0.5))
         # What cannot be set is expected to stay as it has lately been.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from loop.design import tuning
-from loop.design.candidates import sample_rows
+from loop.design.candidates import thinned_rows
 from loop.design.forecasts import forecast
 from loop.design.space import Mask, Space
 from loop.fitting.measurements import Floats, Indices, Measurements
@@ -53,7 +53,7 @@ def find_replicates(data: Measurements, outliers: Indices, space: Space) -> Repl
     system = space.variables[-1]
     rows = np.flatnonzero(system.can_be_set_to(data.x[:, -1])) if system.categorical else np.arange(len(data))
     outliers = np.intersect1d(outliers, rows)[-MAX_OUTLIERS:] if len(outliers) else outliers
-    rows = np.union1d(rows[sample_rows(len(rows), tuning.MAX_RESIDUALS)], outliers)
+    rows = np.union1d(rows[thinned_rows(len(rows), tuning.MAX_RESIDUALS)], outliers)
     shares = space.to_shares(data.x[rows])
     setting = _settings(shares * space.controllable)
     wild = np.isin(rows, outliers)

@@ -17,6 +17,7 @@ from loop.discovery.ranking import arrange, choose_leader, distinct
 from loop.discovery.result import Discovery
 from loop.discovery.searching import Search
 from loop.discovery.settings import Settings
+from loop.discovery.shortlist import shortlist
 from loop.equations.equation import Equation
 from loop.equations.parser import parse_equation
 from loop.errors import FitError
@@ -60,7 +61,7 @@ def discover(
     if settings.criterion == "L" and not data.systems:
         raise FitError("The criterion L ranks forms for similar systems, and there are none. Choose another.")
     report = progress or (lambda share, text: None)
-    report(0.0, "Loading the evaluator (the first run compiles it)")
+    report(0.0, "Loading the evaluator")
     load_kernels()
     if data.systems:
         Equation.parse("x", ["x"]).linearise_each(np.empty((1, 0)), np.ones((1, 1)), np.zeros(1, np.intp))
@@ -78,59 +79,67 @@ def _discover(
     data: Measurements, settings: Settings, earlier: Sequence[Model], report: Progress
 ) -> Discovery:
     began = time.perf_counter()
-    last_leader = earlier[0].key if earlier else None
     fitter = whole = (SystemsFitter if data.systems else Fitter)(data, settings.noise, settings.criterion)
     models = fit_hypotheses(fitter, settings, earlier)
-    fits, interrupted, suspected, standards = 0, False, [], []
+    fits, interrupted, suspected, standard = 0, False, [], set()
     if settings.enabled:
         search = Search(data, settings, [*models, *earlier])
         finishing = FINISHING_SYSTEMS if data.systems else FINISHING * (1 + len(fitter.sample) / 500)
-        finishing = min(finishing, 0.25 * settings.seconds)
-        interrupted = _search(
-            search, settings, settings.seconds - finishing - (time.perf_counter() - began), report
-        )
+        left = settings.seconds - min(finishing, 0.25 * settings.seconds) - (time.perf_counter() - began)
+        interrupted = _search(search, settings, left, report)
         report(1.0, "Fitting the finalists")
-        fits, suspected, standards = search.evolution.fits, search.outliers, search.standards()
+        fits, suspected = search.evolution.fits, search.outliers
         if suspected:
             fitter = whole.without(suspected)
             models = fit_hypotheses(fitter, settings, models)
-        carried = [model for model in earlier[:1] if not model.hypothesis and search.admits(model)]
-        finalists = search.finalists()
-        for best in finalists[:1]:
-            fitter.adopt_noise(best, search.bend)
-        guesses = {guess.template: guess for guess in [*carried, *standards, *finalists]}
-        models += filter(None, (fitter.fit(guess, search.bend) for guess in guesses.values()))
+        found, standard = _fit_finalists(fitter, search, earlier)
+        models += found
     if not models:
         raise FitError("No equation could be fitted. Check the measurements for values near 1e±300.")
     trimmed, outliers = set_aside(whole, min(models, key=lambda model: model.score), suspected)
     if outliers != sorted(suspected):
         fitter, searched = trimmed, [model for model in models if not model.hypothesis]
         models = [*fit_hypotheses(fitter, settings, models), *filter(None, map(fitter.fit, searched))]
-    standard = {guess.template.text for guess in standards}
-    models = distinct(models, fitter.data, {last_leader, *standard})
-    models[:SWARMED] = [
-        m if m.hypothesis else fitter.explore(m, settings.seed) or m for m in models[:SWARMED]
-    ]
-    models.sort(key=lambda model: model.score)
-    strict = settings.criterion != "description_length"
-    if settings.enabled and not strict:
-        models = tempered(fitter, models, standard)
+    result = _ranked(fitter, models, settings, earlier[0].key if earlier else None, standard)
+    models = list(map(fitter.completed, result.models))
     if outliers:
         models = [replace(m, rss=float(((data.y - m.value(data.x)) ** 2).sum())) for m in models]
-    leader = models[0] if strict else choose_leader(models, last_leader, standard)
-    if data.systems and isinstance(leader, SystemsModel):
-        short = Settings(
-            seconds=min(LAW_SECONDS, settings.seconds),
-            seed=settings.seed,
-            max_size=LAW_SIZE,
-            workers=settings.workers,
-        )
-        place = models.index(leader)
-        leader = models[place] = with_laws(leader, data.systems, lambda rows: discover(rows, short).leader)
+    if data.systems and isinstance(models[0], SystemsModel):
+        seconds = min(LAW_SECONDS, settings.seconds)
+        short = Settings(seconds=seconds, seed=settings.seed, max_size=LAW_SIZE, workers=settings.workers)
+        models[0] = with_laws(models[0], data.systems, lambda rows: discover(rows, short).leader)
     return replace(
-        arrange(models, leader),
+        result,
+        models=tuple(models),
         outliers=tuple(outliers),
         fits=fits,
         seconds=time.perf_counter() - began,
         interrupted=interrupted,
     )
+
+
+def _fit_finalists(fitter: Fitter, search: Search, earlier: Sequence[Model]) -> tuple[list[Model], set[str]]:
+    """The models, and the keys of the standard forms among them."""
+    standards, finalists = search.standards(), search.finalists()
+    carried = [model for model in earlier[:1] if not model.hypothesis and search.admits(model)]
+    for best in finalists[:1]:
+        fitter.adopt_noise(best, search.bend)
+    guesses = {guess.template: guess for guess in [*carried, *standards, *finalists]}
+    standard = {guess.template.text for guess in standards}
+    chosen = shortlist(fitter, list(guesses.values()), search.bend, standard)
+    return [model for guess in chosen if (model := fitter.fit(guess, search.bend))], standard
+
+
+def _ranked(
+    fitter: Fitter, models: Sequence[Model], settings: Settings, last_leader: str | None, standard: set[str]
+) -> Discovery:
+    ranked = distinct(models, fitter.data, {last_leader, *standard})
+    for place, model in enumerate(ranked[: min(SWARMED, fitter.affordable // 8)]):
+        if not model.hypothesis:
+            ranked[place] = fitter.explore(model, settings.seed) or model
+    ranked.sort(key=lambda model: model.score)
+    if settings.criterion != "description_length":
+        return arrange(ranked, ranked[0])
+    if settings.enabled:
+        ranked = tempered(fitter, ranked, standard)
+    return arrange(ranked, choose_leader(ranked, last_leader, standard))

@@ -11,6 +11,7 @@ import numpy as np
 from loop.fitting.measurements import Floats, Indices
 
 SINGULAR = 1e-12  # a direction this much weaker than the strongest is not determined at all
+BLOCK = 4096  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +29,29 @@ class Decomposition:
 
 
 def decompose(jacobian: Floats) -> Decomposition:
-    """By SVD of columns scaled to one size, so that units do not matter and nothing is squared."""
+    """By SVD of columns scaled to one size, so that units do not matter and nothing is squared.
+
+    A Jacobian of many rows is overwritten by the basis.
+    """
     n, k = jacobian.shape
-    sizes = np.abs(jacobian).max(axis=0, initial=0.0)
+    blocks = [jacobian[first : first + BLOCK] for first in range(0, n, BLOCK)]
+    # The blocks' triangles have the same JᵀJ, and each is found within the processor's cache.
+    rows = np.vstack([np.linalg.qr(block, "r") for block in blocks]) if n > BLOCK else jacobian
+    sizes = np.abs(rows).max(axis=0, initial=0.0)
     sizes[sizes == 0] = 1.0
-    scaled = np.vstack([jacobian / sizes, np.zeros((max(k - n, 0), k))])
+    scaled = np.vstack([rows / sizes, np.zeros((max(k - n, 0), k))])
     left, strengths, right = np.linalg.svd(scaled, full_matrices=False)
     weakest = SINGULAR * max(strengths.max(initial=0.0), 1.0)
     rank = int((strengths > weakest).sum())
     root = right.T / np.maximum(strengths, weakest)
     determined = tuple((np.abs(right[rank:]).sum(axis=0) < 1e-4).tolist())
     inflation = np.linalg.norm(root, axis=1) * np.linalg.norm(scaled, axis=0)
-    return Decomposition(left[:n, :rank], root / sizes[:, None], determined, inflation)
+    root /= sizes[:, None]
+    if n > BLOCK:
+        left = jacobian
+        for block in blocks:
+            block[:] = block @ root
+    return Decomposition(left[:n, :rank], root, determined, inflation)
 
 
 def outer_totals(rows: Floats, totals: Callable[[Floats], Floats]) -> Floats:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,10 +16,19 @@ from loop.fitting.model import Guess, Model
 from loop.fitting.noise import Noise
 from loop.fitting.optimiser import minimise, nearest_twin, swarm
 from loop.fitting.sampling import sample_rows
-from loop.fitting.scores import gaussian_misfit, information_criteria, parameters_cost, takeuchi_trace
+from loop.fitting.scores import (
+    gaussian_misfit,
+    in_nats,
+    information_criteria,
+    parameters_cost,
+    takeuchi_trace,
+)
 
 EXACT_ROW = 2.0  # nats
 SAMPLE_ROWS = 1200  # beyond these, the optimum is found on a sample and then corrected on all rows
+CORRECTIONS = 4
+WORK, FEWEST_FITS = 2e7, 4  # rows times finalists that one discovery may fit, and the least it gets
+TRIAL_ROWS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +39,25 @@ class _Fit:
     kind: str
     bend: float
     doubt: Noise | None = None  # the noise averaged over the shapes that it may have
+
+
+@dataclass(frozen=True, eq=False)
+class _Optimum:
+    """A fit, linearised on all rows. The residuals have one common variance."""
+
+    fit: _Fit
+    prediction: Floats
+    residual: Floats
+    parts: Decomposition
+
+    @cached_property
+    def loss(self) -> float:
+        return float(self.residual @ self.residual)
+
+    @cached_property
+    def pull(self) -> Floats:
+        """The part of the residuals that the parameters could still absorb."""
+        return self.residual @ self.parts.basis
 
 
 class Fitter:
@@ -56,6 +85,20 @@ class Fitter:
     def without(self, rows: list[int]) -> Fitter:
         kept = self.data.take(np.delete(np.arange(len(self.data)), rows))
         return type(self)(kept, self.setting, self.criterion)
+
+    @property
+    def affordable(self) -> int:
+        """How many finalists may be fitted to all the rows."""
+        return max(int(WORK / len(self.data)), FEWEST_FITS)
+
+    def smaller(self) -> Fitter:
+        """On a part of the rows that stands for all."""
+        rows = sample_rows(self.data.x, TRIAL_ROWS, np.random.default_rng(0))
+        return Fitter(self.data.take(rows), self.setting, self.criterion)
+
+    def completed(self, model: Model) -> Model:
+        """With the figures that are only reported, and too slow to find for every finalist."""
+        return model
 
     def fit(self, guess: Guess, bend: float | None = None) -> Model | None:
         """None if the equation is undefined on the rows. `bend` is a first guess at the noise."""
@@ -194,12 +237,10 @@ class Fitter:
             slope = 1 / data.sigma
         elif fit.kind == "lognormal":
             return np.log(data.y / prediction), 1 / prediction
+        elif fit.kind == "constant":
+            slope = np.full(len(data), 1 / self.unit)
         else:
-            slope = (
-                np.full(len(data), 1 / self.unit)
-                if fit.kind == "constant"
-                else 1 / np.hypot(fit.bend, prediction)
-            )
+            slope = 1 / np.hypot(fit.bend, prediction)
         return (data.y - prediction) * slope, slope
 
     def _misfit(self, data: Measurements, fit: _Fit, prediction: Floats) -> tuple[float, float]:
@@ -207,97 +248,108 @@ class Fitter:
         residual, slope = self._residuals(data, fit, prediction)
         slope = np.abs(1 / data.y if fit.kind == "lognormal" else slope)
         floor = 1.0 if fit.kind == "given" else max(self.rounding * slope.max(), 1e-14) ** 2
-        return gaussian_misfit(float(residual @ residual), len(data), floor) - float(
-            np.log(slope).sum()
-        ), floor
+        misfit = gaussian_misfit(float(residual @ residual), len(data), floor)
+        return misfit - float(np.log(slope).sum()), floor
 
-    def _linearised(self, guess: Guess, fit: _Fit) -> tuple[Floats, Floats, Decomposition] | None:
+    def _linearised(self, guess: Guess, fit: _Fit) -> _Optimum | None:
         prediction, jacobian = guess.template.linearise(fit.values, self.data.x)
         residual, slope = self._residuals(self.data, fit, prediction)
         jacobian *= slope[:, None]
         if not (np.isfinite(residual).all() and np.isfinite(jacobian).all()):
             return None
-        return prediction, residual, decompose(jacobian)
+        return _Optimum(fit, prediction, residual, decompose(jacobian))
+
+    def _on_all_rows(self, guess: Guess, fit: _Fit) -> _Optimum | None:
+        """The sample's optimum, corrected by a few Gauss-Newton steps."""
+        here = self._linearised(guess, fit)
+        for _ in range(CORRECTIONS if self.sample is not self.data else 0):
+            if here is None or here.pull @ here.pull < 1e-3 * here.residual.var():
+                break
+            moved = here.fit.values + here.parts.root[:, : here.parts.rank] @ here.pull
+            moved = moved if guess.bounds is None else np.clip(moved, *guess.bounds)
+            there = self._linearised(guess, replace(fit, values=moved))
+            if there is None or there.loss > 1.01 * here.loss:
+                break
+            here = there
+        return here
 
     def _model(self, guess: Guess, fit: _Fit) -> Model | None:
-        data, n = self.data, len(self.data)
-        linearised = self._linearised(guess, fit)
-        for _ in range(4 if self.sample is not data else 0):
-            if linearised is None:
-                break
-            _, residual, parts = linearised
-            pull = parts.basis.T @ residual
-            moved = fit.values + parts.root[:, : parts.rank] @ pull
-            closer = replace(fit, values=moved if guess.bounds is None else np.clip(moved, *guess.bounds))
-            if pull @ pull < 1e-3 * residual.var() or not (after := self._linearised(guess, closer)):
-                break
-            if after[1] @ after[1] > 1.01 * (residual @ residual):
-                break
-            fit, linearised = closer, after
-        if linearised is None:
+        if (optimum := self._on_all_rows(guess, fit)) is None:
             return None
-        prediction, residual, parts = linearised
-        misfit, floor = self._misfit(data, fit, prediction)
-        loss, k, dof = float(residual @ residual), len(fit.values), float(max(n - parts.rank, 1))
-        variance, likelihood, likeliest = max(loss / dof, floor), misfit, max(loss / n, floor)
-        if data.sigma is not None:
-            likelihood = 0.5 * loss + float(np.log(data.sigma * math.sqrt(2 * math.pi)).sum())
-            # The user's sigmas stand, unless the scatter is clearly larger than they allow.
-            variance, dof = (1.0, math.inf) if loss < dof + 4 * math.sqrt(2 * dof) + 4 else (variance, dof)
-            likeliest = 1.0
-        scale = math.sqrt(variance)
-        root, noise = parts.root * scale, self._noise(fit, scale, prediction)
-        if data.groups is not None:
-            widen, group_dof, between, total = grouped(parts.basis, residual / scale, data.groups)
-            root[:, : parts.rank] = root[:, : parts.rank] @ widen
-            noise = self._noise(fit, math.sqrt(max(variance * total, floor)), prediction)
-            dof, noise = min(dof, group_dof), replace(noise, between=float(between))
-        elif fit.doubt and variance > floor and ((parts.basis.T @ residual) ** 2).sum() < loss / 10:
-            # The doubt is that of the free optimum, which a fit that ends on a bound is far from.
-            ratios = fit.doubt.std(prediction) / noise.std(prediction)
-            root[:, : parts.rank] = root[:, : parts.rank] @ np.transpose(
-                np.linalg.qr(parts.basis * ratios[:, None], "r")
-            )
-            noise = replace(fit.doubt, kind=fit.kind)
-        cost = (
-            guess.cost
-            + noises.CHARGE[fit.kind]
-            + parameters_cost(k, n, 0 if guess.hypothesis else guess.template.size)
-        )
-        if guess.hypothesis is None:
-            cost += guess.template.contortion(fit.values, self.sample.x[:: 1 + len(self.sample) // 512])
-        if data.sigma is None and loss < 1e-10 * n * floor:
-            # Rounding would leave something, so the numbers are exact: each spare one bears the form out.
-            cost -= EXACT_ROW * max(len(np.unique(self.sample.x, axis=0)) - k - 1, 0)
-        z = residual / math.sqrt(likeliest)
-        trace = takeuchi_trace(
-            parts.basis, z, self._curvature(guess, fit, parts, residual, scale), fit.kind != "given"
-        )
-        criteria = {"description_length": misfit + cost}
-        criteria |= information_criteria(likelihood, k + noises.N_PARAMETERS[fit.kind], trace, n)
+        values, parts = optimum.fit.values, optimum.parts
+        misfit, floor = self._misfit(self.data, optimum.fit, optimum.prediction)
+        variance, dof = self._variance(optimum, floor)
+        root, noise, dof = self._uncertainty(optimum, variance, dof, floor)
+        criteria = self._criteria(guess, optimum, misfit, variance, floor)
         if not (math.isfinite(criteria["description_length"]) and np.isfinite(root).all()):
             return None
         # A parameter is loose if others can stand in for it and its error is as large as itself.
-        errors = np.hypot.reduce(root, axis=1, initial=0.0)
-        entangled = parts.inflation > 30
+        loose = (parts.inflation > 30) & (np.hypot.reduce(root, axis=1, initial=0.0) > np.abs(values))
         return Model(
             template=guess.template,
-            values=fit.values,
+            values=values,
             cost=guess.cost,
             hypothesis=guess.hypothesis,
             bounds=guess.bounds,
             root=root,
-            determined=tuple(
-                (np.array(parts.determined, bool) & ~(entangled & (errors > np.abs(fit.values)))).tolist()
-            ),
+            determined=tuple((np.array(parts.determined, bool) & ~loose).tolist()),
             noise=noise,
             dof=dof,
-            n_rows=n,
-            rss=float(((data.y - prediction) ** 2).sum()),
+            n_rows=len(self.data),
+            rss=float(((self.data.y - optimum.prediction) ** 2).sum()),
             misfit_nats=misfit,
             criteria=criteria,
-            score=criteria[self.criterion] / (1 if self.criterion == "description_length" else 2),
+            score=in_nats(criteria, self.criterion),
         )
+
+    def _variance(self, optimum: _Optimum, floor: float) -> tuple[float, float]:
+        """The residuals' variance, and the degrees of freedom behind it."""
+        dof = float(max(len(self.data) - optimum.parts.rank, 1))
+        # The user's sigmas stand, unless the scatter is clearly larger than they allow.
+        if self.data.sigma is not None and optimum.loss < dof + 4 * math.sqrt(2 * dof) + 4:
+            return 1.0, math.inf
+        return max(optimum.loss / dof, floor), dof
+
+    def _uncertainty(
+        self, optimum: _Optimum, variance: float, dof: float, floor: float
+    ) -> tuple[Floats, Noise, float]:
+        """The covariance's root, the noise and the degrees of freedom, allowing for groups and for doubt."""
+        fit, prediction, parts, scale = optimum.fit, optimum.prediction, optimum.parts, math.sqrt(variance)
+        root, noise = parts.root * scale, self._noise(fit, scale, prediction)
+        if self.data.groups is not None:
+            widen, group_dof, between, total = grouped(
+                parts.basis, optimum.residual / scale, self.data.groups
+            )
+            root[:, : parts.rank] @= widen
+            noise = self._noise(fit, math.sqrt(max(variance * total, floor)), prediction)
+            return root, replace(noise, between=float(between)), min(dof, group_dof)
+        # The doubt is that of the free optimum, which a fit that ends on a bound is far from.
+        if fit.doubt and variance > floor and optimum.pull @ optimum.pull < optimum.loss / 10:
+            ratios = fit.doubt.std(prediction) / noise.std(prediction)
+            root[:, : parts.rank] @= np.transpose(np.linalg.qr(parts.basis * ratios[:, None], "r"))
+            noise = replace(fit.doubt, kind=fit.kind)
+        return root, noise, dof
+
+    def _criteria(
+        self, guess: Guess, optimum: _Optimum, misfit: float, variance: float, floor: float
+    ) -> dict[str, float]:
+        fit, loss, sigma = optimum.fit, optimum.loss, self.data.sigma
+        n, k = len(self.data), len(fit.values)
+        cost = guess.cost + noises.CHARGE[fit.kind]
+        cost += parameters_cost(k, n, 0 if guess.hypothesis else guess.template.size)
+        if guess.hypothesis is None:
+            cost += guess.template.contortion(fit.values, self.sample.x[:: 1 + len(self.sample) // 512])
+        if sigma is None and loss < 1e-10 * n * floor:
+            # Rounding would leave something, so the numbers are exact: each spare one bears the form out.
+            cost -= EXACT_ROW * max(len(np.unique(self.sample.x, axis=0)) - k - 1, 0)
+        likelihood, likeliest = misfit, max(loss / n, floor)
+        if sigma is not None:
+            likelihood, likeliest = 0.5 * loss + float(np.log(sigma * math.sqrt(2 * math.pi)).sum()), 1.0
+        curvature = self._curvature(guess, optimum, math.sqrt(variance))
+        z = optimum.residual / math.sqrt(likeliest)
+        trace = takeuchi_trace(optimum.parts.basis, z, curvature, fit.kind != "given")
+        others = information_criteria(likelihood, k + noises.N_PARAMETERS[fit.kind], trace, n)
+        return {"description_length": misfit + cost, **others}
 
     def _noise(self, fit: _Fit, scale: float, prediction: Floats) -> Noise:
         if self.data.sigma is not None:
@@ -307,18 +359,17 @@ class Fitter:
             return Noise(fit.kind, scale * self.unit, 0.0)
         return Noise(fit.kind, 0.0 if fit.kind == "lognormal" else scale * fit.bend, scale)
 
-    def _curvature(
-        self, guess: Guess, fit: _Fit, parts: Decomposition, residual: Floats, scale: float
-    ) -> Floats:
+    def _curvature(self, guess: Guess, optimum: _Optimum, scale: float) -> Floats:
         """Σ residual · ∇²prediction, in coordinates where JᵀJ is the identity. It fades as rows grow."""
+        fit, residual, parts = optimum.fit, optimum.residual, optimum.parts
         directions = parts.root[:, : parts.rank]
         curvature = np.zeros((parts.rank, parts.rank))
         if self.sample is not self.data:
             return curvature
-        _, slope = self._residuals(self.data, fit, guess.template.value(fit.values, self.data.x))
-        here, step = residual @ parts.basis, 1e-4 * scale
+        _, slope = self._residuals(self.data, fit, optimum.prediction)
+        step = 1e-4 * scale
         for row, direction in zip(curvature, directions.T, strict=True):
             prediction, jacobian = guess.template.linearise(fit.values + step * direction, self.data.x)
             weights = 1 / prediction if fit.kind == "lognormal" else slope
-            row[:] = ((residual * weights) @ jacobian @ directions - here) / step
+            row[:] = ((residual * weights) @ jacobian @ directions - optimum.pull) / step
         return curvature

@@ -50,3 +50,7 @@ def information_criteria(misfit: float, k: int, trace: float, n_rows: int) -> di
         "bic": 2 * misfit + k * math.log(n_rows),
         "tic": 2 * misfit + 2 * trace,
     }
+
+
+def in_nats(criteria: dict[str, float], criterion: str) -> float:
+    return criteria[criterion] / (1 if criterion == "description_length" else 2)

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from loop.fitting.fit import Fitter
-from loop.fitting.measurements import Floats, Indices, Measurements
+from loop.fitting.fit import FEWEST_FITS, WORK, Fitter
+from loop.fitting.measurements import Floats, Indices, Measurements, Systems
 from loop.fitting.model import Guess, Model
 from loop.fitting.noise import N_PARAMETERS, Noise, describing
 from loop.fitting.optimiser import minimise_from, nearest_twin, swarm
-from loop.fitting.scores import few_rows_cost, information_criteria, parameters_cost
+from loop.fitting.scores import few_rows_cost, in_nats, information_criteria, parameters_cost
 from loop.systems.groups import allowing_for_groups
 from loop.systems.hidden import count_hidden, parameter_loss
 from loop.systems.joint import Joint, slopes, to_coordinates
@@ -22,6 +22,8 @@ from loop.systems.population import Evidence, Population, Posterior, inverse
 from loop.systems.scatter import Scatter, learn_scatter
 
 SYSTEM_ROWS = 400  # of each system, for its fit alone
+SLOWER, SYSTEM_WORK = 5, 60  # a joint fit against a plain one; and a system's own overhead, in rows
+TRIAL_SYSTEMS, TRIAL_ROWS = 100, 200
 MAX_STARTS = 12
 SWARMED = 3  # the systems that fit worst, or for a hypothesis the first, get a particle swarm
 ALONE = 4.0  # a system that knows itself this many times better than the population does is left to its rows
@@ -44,6 +46,26 @@ class SystemsFitter(Fitter):
         self.rows = data.by_system()
         self.sorted, self.counts = data.take(np.concatenate(self.rows)), np.array(list(map(len, self.rows)))
         self.thinned = [data.take(rows[:: 1 + len(rows) // SYSTEM_ROWS]) for rows in self.rows]
+
+    @property
+    def affordable(self) -> int:
+        return max(int(WORK / SLOWER / (len(self.data) + SYSTEM_WORK * len(self.rows))), FEWEST_FITS)
+
+    def smaller(self) -> Fitter:
+        rng = np.random.default_rng(0)
+        fullest = np.lexsort([rng.random(len(self.rows)), -np.minimum(self.counts, TRIAL_ROWS)])
+        chosen = [rng.permutation(self.rows[system])[:TRIAL_ROWS] for system in fullest[:TRIAL_SYSTEMS]]
+        part = self.data.take(np.concatenate(chosen))
+        part.x[:, -1] = np.repeat(np.arange(len(chosen)), list(map(len, chosen)))
+        part = replace(part, systems=Systems(tuple(map(str, range(len(chosen))))))
+        return SystemsFitter(part, self.setting, self.criterion)
+
+    def completed(self, model: Model) -> Model:
+        assert isinstance(model, SystemsModel)
+        if "L" in model.criteria:
+            return model
+        l2 = parameter_loss(model.members[self.counts > 0])
+        return replace(model, criteria=model.criteria | {"L2": l2, "L": model.criteria["L1"] + l2})
 
     def fit(self, guess: Guess, bend: float | None = None) -> Model | None:
         return self._attempt(guess, self._first_bend(guess, bend), None)
@@ -217,12 +239,10 @@ class SystemsFitter(Fitter):
             cost += guess.template.contortion(members[first], self.thinned[first].settings)
         measured, varying = self.counts > 0, population.varying
         squares = joint.totals((data.y - prediction) ** 2)
-        l1, l2 = float(np.mean(squares[measured] / self.counts[measured])), parameter_loss(members[measured])
-        criteria = {"description_length": misfit + cost, "L1": l1, "L2": l2, "L": l1 + l2}
+        criteria = {"description_length": misfit + cost}
+        criteria["L1"] = float(np.mean(squares[measured] / self.counts[measured]))
         criteria |= information_criteria(likelihood, free + noise_parameters, trace, n)
-        score = criteria[self.criterion] / (1 if self.criterion == "description_length" else 2)
-        if self.criterion == "L":
-            score = 0.5 * n * math.log(max(l1 + l2, 1e-300))  # as if it were a variance, to weigh rivals by
+        score = in_nats(criteria, "description_length" if self.criterion == "L" else self.criterion)
         root = mean_root * slopes(values, joint.signs)[:, None]
         if not (math.isfinite(score) and np.isfinite(roots).all() and np.isfinite(root).all()):
             return None
@@ -258,9 +278,15 @@ class SystemsFitter(Fitter):
             hidden_properties=count_hidden(evidence.at[np.ix_(clear, varying)], errors),
             notes=(POOLED,) if self._must_pool(guess) else (),
         )
-        if data.groups is None:
-            return model
-        return allowing_for_groups(model, residual, jacobian, data.system, data.groups)
+        if data.groups is not None:
+            model = allowing_for_groups(model, residual, jacobian, data.system, data.groups)
+        return self._ranked_by_l(model) if self.criterion == "L" else model
+
+    def _ranked_by_l(self, model: Model) -> Model | None:
+        """L is scored as if it were a variance, to weigh rivals by."""
+        model = self.completed(model)
+        score = 0.5 * model.n_rows * math.log(max(model.criteria["L"], 1e-300))
+        return replace(model, score=score) if math.isfinite(score) else None
 
     def _noise_of(self, scatter: Scatter, prediction: Floats) -> Noise:
         if self.sorted.sigma is not None:

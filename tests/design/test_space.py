@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from loop.design.candidates import sample_rows
+from loop.design.candidates import thinned_rows
 from loop.design.matching import inside
 from loop.design.space import Space, Variable
 from loop.equations.conditions import Condition
@@ -63,7 +63,7 @@ def test_a_region_says_nothing_of_a_variable_added_later():
 
 
 def test_a_sample_keeps_the_newest_rows_and_does_not_follow_a_period():
-    rows = sample_rows(1_000_000, 2000)
+    rows = thinned_rows(1_000_000, 2000)
     assert len(np.unique(rows)) == len(rows) <= 2000
     assert set(range(999_500, 1_000_000)) <= set(rows)
     assert len(np.unique(rows[:-500] % 8)) == 8

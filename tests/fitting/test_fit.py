@@ -190,3 +190,14 @@ def test_nist_problems_reach_their_certified_values_from_the_far_start(shared):
         assert_allclose([p.value for p in fitted], problem["certified_values"], rtol=5e-6, err_msg=name)
         if name != "Lanczos1":  # Its residual is rounding.
             assert_allclose([p.stderr for p in fitted], problem["certified_std"], rtol=5e-3, err_msg=name)
+
+
+def test_a_fit_to_many_rows_agrees_with_scipy():
+    rng = np.random.default_rng(3)
+    t = rng.uniform(0, 4, 20_001)
+    y = rng.normal(decay(t, 3e9, 0.7), 5e7)
+    values, covariance = curve_fit(decay, t, y, p0=[3e9, 0.7], xtol=1e-14, ftol=1e-14)
+    model = fit("a * exp(-k * t)", t, y, noise="constant").leader
+    assert_allclose(model.values, values, atol=0, rtol=0.05 * np.sqrt(covariance[1, 1]) / 0.7)
+    assert_allclose(model.covariance, covariance, rtol=1e-3)
+    assert model.criteria["tic"] == pytest.approx(model.criteria["aic"], abs=0.5)
