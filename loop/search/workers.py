@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
+from itertools import cycle
 from typing import Any, Protocol
 
 import numpy as np
@@ -78,10 +79,13 @@ class _Cluster:
         self.client = client
 
     def explore(self, voyages: Sequence[Voyage]) -> list[Harvest]:
-        if not self.client.nthreads():
+        if not (addresses := sorted(self.client.nthreads())):
             return list(map(explore, voyages))
-        # Dask runs a voyage again elsewhere if its worker dies.
-        futures = [self.client.submit(explore, voyage, pure=False) for voyage in voyages]
+        # A turn is too short for Dask to even out its placement. It still moves a dead worker's voyages.
+        futures = [
+            self.client.submit(explore, voyage, pure=False, workers=[address], allow_other_workers=True)
+            for voyage, address in zip(voyages, cycle(addresses))
+        ]
         harvests = []
         for voyage, future in zip(voyages, futures, strict=True):
             try:
