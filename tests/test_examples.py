@@ -10,8 +10,23 @@ def test_rival_hypotheses_converge_on_the_true_mechanism(capsys):
     assert capsys.readouterr().out.splitlines()[-1].startswith("converged: competitive")
 
 
-def test_similar_systems_share_newtons_law_and_forecasts_cover():
-    names = runpy.run_path(str(EXAMPLES / "similar_systems.py"))
+def test_puromycin_follows_michaelis_and_menten():
+    report = runpy.run_path(str(EXAMPLES / "similar_systems.py"))["report"]
+    assert (report.leader.form, report.varying) == ("a*conc/(conc + b)", ("a",))
+    treated, untreated = (system.parameters[0] for system in report.systems)
+    assert treated.low < 212.7 < treated.high  # Bates and Watts's value
+    assert untreated.high < treated.low
+
+
+def test_a_few_rows_of_a_table_predict_the_rest():
+    names = runpy.run_path(str(EXAMPLES / "mine_a_table.py"))
+    assert names["status"].measurements <= 120
+    assert names["miss"] < 0.015
+    assert names["covered"] > 0.9
+
+
+def test_vessels_share_newtons_law_and_forecasts_cover():
+    names = runpy.run_path(str(EXAMPLES / "forecast_a_system.py"))
     assert names["model"].model_.form == "a*exp(b*minutes) + c"
     first, later = names["first"], names["first"][:1].assign(minutes=30.0)
     truth = 21 + 55 * math.exp(-0.05 * 30)
