@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,7 +30,7 @@ class Address:
         except (ArgumentError, ValueError):
             url = None
         # The text is not repeated in these messages: it may hold a password.
-        if url is None or "@" in (url.host or ""):
+        if url is None or _is_garbled(text, url):
             raise StoreError(f"The database URL cannot be read. {_EXPECTED}")
         backend = url.get_backend_name()
         if backend in ("postgres", "postgresql"):
@@ -46,3 +47,10 @@ class Address:
     def __str__(self) -> str:
         # Without the query too, where libpq also takes a password.
         return str(self.path or self.url.set(drivername="postgresql", query={}).render_as_string())
+
+
+def _is_garbled(text: str, url: URL) -> bool:
+    """Whether a part that is shown in messages may hold some of a password."""
+    if "://" not in text:
+        return re.search(r"^postgres[\w+]*:|\bpassword\s*=", text, re.IGNORECASE) is not None
+    return url.get_backend_name() != "sqlite" and "@" in f"{url.host}{url.database}"

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, Table, func, insert, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 
 from store.database import Database
-from store.errors import StoreError
+from store.errors import MissingError, StoreError
 from store.schema import campaigns, specs
 
 Record = Row[*tuple[Any, ...]]
@@ -44,7 +44,7 @@ class Transaction:
         if record is None:
             noun, last = table.name.removeprefix("eqloop_"), self.last_id(table)
             known = f"Its {noun} are numbered 1 to {last}." if last else f"It has no {noun} yet."
-            raise StoreError(f"Campaign '{self.campaign.name}' has no {noun[:-1]} {number}. {known}")
+            raise MissingError(f"Campaign '{self.campaign.name}' has no {noun[:-1]} {number}. {known}")
         return record
 
     def last_id(self, table: Table) -> int:
@@ -72,15 +72,20 @@ def open_campaign(
     """A snapshot of a campaign or, to write, the campaign under its lock."""
     with database.transaction(write=write) as connection:
         if create:
-            dialect = sqlite if database.address.path else postgresql
             blank = {"spec_id": 0, "revision": 0, "request_revision": 0, "n_measurements": 0}
-            new = dialect.insert(campaigns).values(name=name, uuid=str(uuid4()), **blank)
-            connection.execute(new.on_conflict_do_nothing())
+            add_campaign(connection, name=name, uuid=str(uuid4()), **blank)
         query = select(campaigns).where(campaigns.c.name == name)
         campaign = connection.execute(query.with_for_update() if write else query).first()
         if campaign is None:
-            raise StoreError(f"{database.address} has no campaign '{name}'. Create it with `eqloop init`.")
+            raise MissingError(f"{database.address} has no campaign '{name}'. Create it with `eqloop init`.")
         yield Transaction(connection, campaign)
+
+
+def add_campaign(connection: Connection, **values: Any) -> int | None:
+    """Its key, or None if the name is taken."""
+    dialect = import_module(f"sqlalchemy.dialects.{connection.dialect.name}")
+    new = dialect.insert(campaigns).values(**values).on_conflict_do_nothing()
+    return connection.scalar(new.returning(campaigns.c.id))
 
 
 def campaign_names(database: Database) -> Sequence[str]:
@@ -92,11 +97,13 @@ def choose_campaign(database: Database, name: str | None) -> str:
     """The name given, or that of the store's only campaign."""
     names = campaign_names(database)
     if not names:
-        raise StoreError(f"{database.address} holds no campaign. Create one with `eqloop init`.")
+        raise MissingError(f"{database.address} holds no campaign. Create one with `eqloop init`.")
     if name in names or (name is None and len(names) == 1):
         return name or names[0]
-    problem = "holds several campaigns" if name is None else f"has no campaign '{name}'"
-    raise StoreError(f"{database.address} {problem}. Choose with --campaign: {', '.join(names)}.")
+    fix = f"Choose with --campaign: {', '.join(names)}."
+    if name is None:
+        raise StoreError(f"{database.address} holds several campaigns. {fix}")
+    raise MissingError(f"{database.address} has no campaign '{name}'. {fix}")
 
 
 def add_spec(transaction: Transaction, content: Any) -> None:

@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 import os
-import sqlite3
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import Connection, Engine, NullPool, create_engine, event
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
+from store import sqlite
 from store.address import Address
-from store.errors import StoreError
+from store.errors import MissingError, StoreError, UnavailableError
+from store.failures import Stage, explain, read_only
 from store.migrate import stored_version, upgrade
 from store.schema import VERSION
 
-LOCK_WAIT_SECONDS = 300
-CONNECT_SECONDS = 5
+# Unless the URL says otherwise. The keepalives notice within a minute that the server's machine has gone.
+POSTGRES_SETTINGS = {
+    "connect_timeout": 5,
+    "client_encoding": "utf8",
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 4,
+    "tcp_user_timeout": 45_000,
+}
 
 
 class Database:
@@ -29,15 +38,16 @@ class Database:
         self.address = Address.parse(location)
         path = self.address.path
         missing = f"There is no eqloop store at {self.address}. Run `eqloop init`, or name another with --db."
-        if path and not create and not path.exists():
-            raise StoreError(missing)
-        if path and not path.parent.is_dir():
+        if path and not create and not os.path.exists(path):
+            raise MissingError(missing)
+        if path and not os.path.isdir(path.parent):
             raise StoreError(f"The folder {path.parent} does not exist. Create it, or choose another --db.")
-        self._engine = _engine(self.address)
-        with self.transaction() as connection:
-            version = stored_version(connection)
+        version = None
+        if path is None or os.path.exists(path):
+            with self.transaction() as connection:
+                version = stored_version(connection)
         if version is None and not create:
-            raise StoreError(missing)
+            raise MissingError(missing)
         if version != VERSION:
             with self.transaction(write=True) as connection:
                 upgrade(connection)
@@ -45,62 +55,61 @@ class Database:
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
         """A reader sees one snapshot. A writer sees the latest commit, and should take a lock first."""
+        path = self.address.path
+        if path and write and not sqlite.is_writable(path):
+            raise UnavailableError(read_only(self.address))
+        frozen = path if path and not write and sqlite.must_be_read_frozen(path) else None
+        engine = _engine(self.address.url, path, frozen is not None)
+        with ExitStack() as stack:
+            stack.enter_context(self.explaining())
+            if frozen:
+                stack.enter_context(sqlite.unchanged(frozen))
+            with self.explaining(Stage.CONNECTING):
+                connection = stack.enter_context(engine.connect())
+            _begin(connection, write)
+            yield connection
+            with self.explaining(Stage.COMMITTING if write else Stage.WORKING):
+                connection.commit()
+
+    @contextmanager
+    def explaining(self, stage: Stage = Stage.WORKING) -> Iterator[None]:
+        """Takes a driver's error for this database's."""
+        driver = _engine(self.address.url, self.address.path, False).dialect.loaded_dbapi
         try:
-            with self._engine.connect() as connection:
-                if self.address.path is None:
-                    connection.execution_options(
-                        isolation_level="READ COMMITTED" if write else "REPEATABLE READ"
-                    )
-                with connection.begin():
-                    if self.address.path:
-                        if write:
-                            _use_write_ahead_log(connection)
-                        connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-                    yield connection
-        except (DBAPIError, self._engine.dialect.loaded_dbapi.Error) as error:
-            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            check = (
-                "that it is an eqloop store, that it can be written to and that the disk has room"
-                if self.address.path
-                else "that the server is running, that the database exists and that the URL is right"
-            )
+            yield
+        except (DBAPIError, driver.Error) as error:
             # No chaining: the driver's traceback holds the connection's arguments.
-            raise StoreError(f"Cannot use the database {self.address}: {cause}. Check {check}.") from None
+            raise UnavailableError(explain(self.address, getattr(error, "orig", error), stage)) from None
 
 
-def _engine(address: Address) -> Engine:
-    arguments: dict[str, Any]
-    if address.path:
-        arguments = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}  # We say BEGIN ourselves.
+@lru_cache(maxsize=16)  # An engine keeps its compiled statements, and no connection.
+def _engine(url: URL, path: Path | None, frozen: bool) -> Engine:
+    how: dict[str, Any]
+    if path:
+        how = {"creator": partial(sqlite.connect, path, frozen=frozen)}
     else:
-        arguments = {"connect_timeout": CONNECT_SECONDS, "client_encoding": "utf8"}
+        how = {
+            "connect_args": {key: value for key, value in POSTGRES_SETTINGS.items() if key not in url.query}
+        }
     try:
-        engine = create_engine(
-            address.url,
-            poolclass=NullPool,
-            connect_args={key: value for key, value in arguments.items() if key not in address.url.query},
-            json_serializer=_strict_json,
-            json_deserializer=from_json,
+        return create_engine(
+            url, poolclass=NullPool, json_serializer=_strict_json, json_deserializer=from_json, **how
         )
     except ImportError:
         raise StoreError("Postgres needs a driver. Install it: pip install 'eqloop[postgres]'") from None
-    if address.path:
-        event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA foreign_keys = ON"))
-    return engine
 
 
-def _use_write_ahead_log(connection: Connection) -> None:
-    """Lets readers go on during a write. SQLite's busy timeout does not cover this switch."""
-    deadline = time.monotonic() + LOCK_WAIT_SECONDS
-    while True:
-        try:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
-            return
-        except DBAPIError as error:
-            busy = getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-            if not busy or time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
+def _begin(connection: Connection, write: bool) -> None:
+    if connection.dialect.name == "sqlite":
+        driver: Any = connection.connection.driver_connection
+        connection.begin()
+        sqlite.begin(driver, write=write)
+        return
+    connection.execution_options(isolation_level="READ COMMITTED" if write else "REPEATABLE READ")
+    # A server that is set to print fewer digits would round the measurements.
+    connection.exec_driver_sql(
+        f"SET LOCAL extra_float_digits = 3; SET LOCAL lock_timeout = '{sqlite.LOCK_WAIT_SECONDS}s'"
+    )
 
 
 def _strict_json(value: Any) -> str:

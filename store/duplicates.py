@@ -6,23 +6,24 @@ multisets. Retracted measurements count, so that ingesting a file again does not
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, or_, true
 
 from store.campaigns import Record
+from store.equality import Codes, Positions, codes, joined, keys_near, pair_up
 from store.measurements import Batch
+from store.schema import measurements
 
 COMPARED = ("target", "sigma", "group_label", "system_label")
 NEEDED = (*COMPARED, "id_label", "run_label", "request_id", "retracted_revision")
-# About 12 digits: a spreadsheet that saves a file again keeps only 15.
-MANTISSA_BITS = 40
+LOOKED_UP_ROWS = 5000  # A longer file is compared with the whole campaign.
 
-Positions = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 
@@ -37,115 +38,187 @@ class Comparison:
     dropped: Positions  # standing rows of the replaced import that the file no longer holds
 
 
-def compare(new: Batch, stored: Batch, imports: Sequence[Record], replaces: int | None = None) -> Comparison:
-    """`stored` holds every measurement of the campaign, in order, so position + 1 is the id.
+def bearing_on(new: Batch, *labels: str) -> ColumnElement[bool]:
+    """True of all measurements that `compare` needs, and of those that share one of these labels."""
+    if len(new) > LOOKED_UP_ROWS:
+        return true()
+    named = {
+        name: new.columns[name].dropna().unique().tolist() for name in ("id_label", "run_label", *labels)
+    }
+    return or_(
+        measurements.c.target_key.in_(keys_near(new.columns["target"].to_numpy(dtype=float))),
+        measurements.c.retracted_revision.is_not(None),
+        *(measurements.c[name].in_(values) for name, values in named.items() if values),
+    )
 
-    The `request_id` of `new` is the one that its run label names.
+
+def around(source: Record) -> ColumnElement[bool]:
+    """True of all that an import's file held, and of what lies between."""
+    bounds = _bounds(source)
+    return measurements.c.id.between(int(bounds.min()), int(bounds.max()) - 1)
+
+
+def compare(
+    new: Batch,
+    stored: Batch,
+    imports: Sequence[Record],
+    replaces: int | None = None,
+    unrelated: Mask | None = None,
+) -> Comparison:
+    """`stored` holds the measurements that bear on the file, and all of an import that it replaces.
+
+    The `request_id` of `new` is the one that its run label names. No row without a label is taken for an
+    `unrelated` stored one.
     """
-    twins = np.full(len(new), -1, dtype=np.intp)
-    nothing = twins[:0]
+    nothing = np.empty(0, dtype=np.intp)
     if not len(stored):
-        return Comparison(twins, nothing, nothing, nothing, nothing)
-    compared = [name for name in COMPARED if new.columns[name].notna().any()]
-    values, stored_values = _codes(fingerprints(new, compared), fingerprints(stored, compared))
-    labels, stored_labels = _codes(_labels(new), _labels(stored))
-    labelled = labels >= 0
-    both, stored_both = _joined((values, stored_values), (labels, stored_labels))
-    free = np.ones(len(stored), dtype=bool)
-    standing = stored.columns["retracted_revision"].isna().to_numpy()
-
-    def claim(rows: Mask, candidates: Positions, codes: Positions, stored_codes: Positions) -> Positions:
-        waiting, candidates = np.flatnonzero(rows & (twins < 0)), candidates[free[candidates]]
-        partners = pair_up(codes[waiting], stored_codes[candidates])
-        found = waiting[partners >= 0]
-        twins[found] = candidates[partners[partners >= 0]]
-        free[twins[found]] = False
-        return found
-
-    dropped = nothing
-    if replaces is not None:
-        held = _content(imports[replaces - 1])
-        claim(labelled, held, both, stored_both)
-        claim(~labelled, held, values, stored_values)
-        dropped = held[free[held] & standing[held]]
-        free[held] = False
-        free &= standing  # So that a correction can be taken back by replacing it in turn.
-
-    everything = np.arange(len(stored))
-    claim(labelled, everything, both, stored_both)
-    # A sheet may come back with its run labels or its ids added, or with its ids removed.
-    has_id, had_id = (rows.columns["id_label"].notna().to_numpy() for rows in (new, stored))
-    for column, rows, candidates in (
-        ("run_label", ~has_id, had_id),
-        ("run_label", labelled, ~had_id),
-        ("request_id", labelled, stored_labels < 0),
-    ):
-        waiting = rows & (twins < 0) & new.columns[column].notna().to_numpy()
-        if waiting.any():
-            keys = _codes(new.columns[column].to_numpy(), stored.columns[column].to_numpy())
-            claim(waiting, np.flatnonzero(candidates), *_joined((values, stored_values), keys))
-
-    # A label binds while its row stands. A run label that names no request here binds nothing.
-    binding = had_id | stored.columns["request_id"].notna().to_numpy()
-    holders = np.flatnonzero(free & standing & binding & (stored_labels >= 0))
-    holder_of = np.full(len(new) + len(stored), -1, dtype=np.intp)
-    holder_of[stored_labels[holders]] = holders
-    changed = np.flatnonzero(labelled & (twins < 0) & (holder_of[labels] >= 0))
-
-    counts = np.bincount(values[~labelled & (twins < 0)], minlength=len(new) + len(stored))
-    contained, repeat_of = _compare_imports(counts, stored_values, free, imports)
-    claim(~labelled, contained if repeat_of is None else repeat_of, values, stored_values)
-    overlapping = claim(~labelled, everything, values, stored_values)
-    return Comparison(twins, changed, holder_of[labels[changed]], overlapping, dropped)
+        return Comparison(np.full(len(new), -1, dtype=np.intp), nothing, nothing, nothing, nothing)
+    pairing = _Pairing(new, stored, imports)
+    dropped = nothing if replaces is None else pairing.replace(imports[replaces - 1])
+    changed, rewritten = pairing.by_label()
+    if unrelated is not None:
+        pairing.set_apart(unrelated)
+    pairing.labelled_since(changed)
+    return Comparison(pairing.twins, changed, rewritten, pairing.by_value(), dropped)
 
 
-def fingerprints(batch: Batch, columns: Sequence[str] = ()) -> NDArray[np.uint64]:
-    """One hash a row, of its settings and these columns."""
-    others = [batch.columns[name].to_numpy() for name in columns]
-    return _hash([_rounded(part) if part.dtype == float else part for part in (*batch.settings.T, *others)])
-
-
-def pair_up(wanted: NDArray[Any], offered: NDArray[Any]) -> Positions:
-    """For each wanted value, the position of an equal offered one, each used once; else -1."""
-    order, offered_order = np.argsort(wanted, kind="stable"), np.argsort(offered, kind="stable")
-    wanted, offered = wanted[order], offered[offered_order]
-    rank = np.arange(len(wanted)) - np.searchsorted(wanted, wanted)
-    slot = np.searchsorted(offered, wanted) + rank
-    found = slot < np.searchsorted(offered, wanted, side="right")
-    partners = np.full(len(wanted), -1, dtype=np.intp)
-    partners[order[found]] = offered_order[slot[found]]
-    return partners
+def row_codes(first: Batch, second: Batch, columns: Sequence[str] = ()) -> Codes:
+    """Equal where the settings and these columns are."""
+    sides = [[*rows.settings.T, *(rows.columns[c].to_numpy() for c in columns)] for rows in (first, second)]
+    return joined([codes(*column) for column in zip(*sides, strict=True)])
 
 
 def spans(ids: NDArray[Any]) -> list[list[int]]:
     """Whole numbers as [first, last] runs, in order."""
     ids = np.sort(ids)
-    pieces = np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1)
-    return [[int(piece[0]), int(piece[-1])] for piece in pieces if len(piece)]
+    ends = np.flatnonzero(np.diff(ids) > 1)
+    return np.column_stack([ids[np.r_[0, ends + 1]], ids[np.r_[ends, -1]]]).tolist() if len(ids) else []
 
 
-def _compare_imports(
-    counts: Positions, stored_values: Positions, free: Mask, imports: Sequence[Record]
-) -> tuple[Positions, Positions | None]:
-    """The rows of imports that the file holds whole, and those of an import that holds the file whole."""
-    contained, total = np.zeros(len(free), dtype=bool), counts.sum()
-    for source in reversed(imports):
-        held = _content(source)
-        held = held[free[held]]
-        if contained[held].all() or not counts[stored_values[held]].any():
-            continue
-        distinct, times = np.unique(stored_values[held], return_counts=True)
-        common = np.minimum(times, counts[distinct]).sum()
-        if common == total:
-            return held[:0], held
-        contained[held] |= common == len(held)
-    return np.flatnonzero(contained), None
+def content(source: Record, ids: NDArray[Any]) -> tuple[Positions, int]:
+    """Where an import's file's rows are among these rising ids, and how many of them are not there."""
+    bounds = _bounds(source)
+    held = np.concatenate([np.arange(*ends) for ends in np.searchsorted(ids, bounds)])
+    return held, int(np.diff(bounds).sum()) - len(held)
 
 
-def _content(source: Record) -> Positions:
-    """All that an import's file held: the rows that it added and those that it repeated."""
+def _bounds(source: Record) -> Positions:
+    """The [start, stop) ranges of the ids that an import repeated and added."""
     added = (source.first_measurement, source.first_measurement + source.n_measurements - 1)
-    return np.concatenate([np.arange(first - 1, last) for first, last in (*source.repeated, added)])
+    return np.array([*source.repeated, added]) + np.array([0, 1])
+
+
+class _Pairing:
+    """Gives rows of the file their twins, the surest first. A stored row is the twin of one at most."""
+
+    def __init__(self, new: Batch, stored: Batch, imports: Sequence[Record]) -> None:
+        self.new, self.stored, self.imports = new, stored, imports
+        self.values = row_codes(new, stored, [name for name in COMPARED if new.columns[name].notna().any()])
+        self.labels = codes(_labels(new), _labels(stored))
+        self.labelled, self.stored_labelled = (side >= 0 for side in self.labels)
+        self.ids = stored.columns["id"].to_numpy()
+        self.standing = stored.columns["retracted_revision"].isna().to_numpy()
+        self.twins = np.full(len(new), -1, dtype=np.intp)
+        self.free = np.ones(len(stored), dtype=bool)
+        self.n_codes = len(new) + len(stored) + 1
+
+    def replace(self, source: Record) -> Positions:
+        """Pairs the file with the import that it corrects, and gives that one's rows to retract."""
+        held = np.zeros(len(self.stored), dtype=bool)
+        held[content(source, self.ids)[0]] = True
+        self._claim(self.labelled, held, self.labels)
+        self._claim(~self.labelled, held)
+        dropped = np.flatnonzero(held & self.free & self.standing)
+        # Other retracted rows are let go too, so that a correction can be taken back by replacing it in turn.
+        self.free &= ~held & self.standing
+        return dropped
+
+    def by_label(self) -> tuple[Positions, Positions]:
+        """Gives the rows whose label is stored with other values, and those stored rows."""
+        self._claim(self.labelled, self.stored_labelled, self.labels)
+        # A sheet may come back with its run labels or its ids added, or with its ids removed.
+        has_id, had_id = (rows.columns["id_label"].notna().to_numpy() for rows in (self.new, self.stored))
+        for column, rows, candidates in (
+            ("run_label", ~has_id, had_id),
+            ("run_label", self.labelled, ~had_id),
+            ("request_id", self.labelled, ~self.stored_labelled),
+        ):
+            if (waiting := rows & self.new.columns[column].notna().to_numpy()).any():
+                keys = codes(self.new.columns[column].to_numpy(), self.stored.columns[column].to_numpy())
+                self._claim(waiting, candidates, keys)
+
+        # A label binds while its row stands. A run label that names no request here binds nothing.
+        binding = had_id | self.stored.columns["request_id"].notna().to_numpy()
+        holders = np.flatnonzero(self.free & self.standing & binding & self.stored_labelled)
+        (labels, stored_labels), holder_of = self.labels, np.full(self.n_codes, -1, dtype=np.intp)
+        holder_of[stored_labels[holders]] = holders
+        changed = np.flatnonzero(self.labelled & (self.twins < 0) & (holder_of[labels] >= 0))
+        return changed, holder_of[labels[changed]]
+
+    def set_apart(self, unrelated: Mask) -> None:
+        self.values = self.values[0], np.where(unrelated, self.n_codes - 1, self.values[1])
+
+    def labelled_since(self, changed: Positions) -> None:
+        """Pairs an import that comes back whole with labels filled in. One equal row may be chance."""
+        rows = self.twins < 0
+        rows[changed] = False
+        if not (rows & self.labelled).any() or self.stored_labelled.all():
+            return
+        whole = np.zeros(len(self.stored), dtype=bool)
+        for held, _, is_whole in self._sharing(rows):
+            whole[held] |= is_whole and len(np.unique(self.values[1][held])) > 1
+        self._claim(~self.labelled, whole)
+        self._claim(rows, whole & ~self.stored_labelled)
+
+    def by_value(self) -> Positions:
+        """Pairs the rows without labels, and gives those whose twins only the user can confirm."""
+        rows = ~self.labelled & (self.twins < 0)
+        sure, doubted = (np.zeros(len(self.stored), dtype=bool) for _ in range(2))
+        for held, common, is_whole in self._sharing(rows, settled=sure):
+            if common == rows.sum():
+                sure[:] = False
+                sure[held] = True
+                break
+            if is_whole:
+                sure[held] |= ~doubted[held]
+            else:  # A log whose last row was corrected still holds its earlier versions whole.
+                doubted[held] = True
+        self._claim(rows, sure)
+        return self._claim(rows, self.free)
+
+    def _sharing(self, rows: Mask, settled: Mask | None = None) -> Iterator[tuple[Positions, int, bool]]:
+        """The imports that share values with these rows, newest first.
+
+        Of each: its unpaired rows, how many of them these rows hold, and whether they hold all that stand.
+        """
+        counts, values = np.bincount(self.values[0][rows], minlength=self.n_codes), self.values[1]
+        shared = self.free & (counts[values] > 0)
+        for source in reversed(self.imports):
+            if not shared.any():
+                return
+            held, absent = content(source, self.ids)
+            held = held[self.free[held]]
+            if not shared[held].any():
+                continue
+            distinct, place = np.unique(values[held], return_inverse=True)
+            common = np.minimum(np.bincount(place), counts[distinct]).sum()
+            enough = np.bincount(place, self.standing[held]) <= counts[distinct]
+            yield held, common, not absent and bool(enough.all())
+            if settled is not None:
+                shared &= ~settled
+
+    def _claim(self, rows: Mask, candidates: Mask, keys: Codes | None = None) -> Positions:
+        """Pairs rows that have the same values and keys, and gives the file's."""
+        waiting, offered = np.flatnonzero(rows & (self.twins < 0)), np.flatnonzero(candidates & self.free)
+        if not (len(waiting) and len(offered)):
+            return waiting[:0]
+        offered = offered[np.argsort(~self.standing[offered], kind="stable")]
+        mine, theirs = self.values if keys is None else joined([self.values, keys])
+        partners = pair_up(mine[waiting], theirs[offered])
+        found = waiting[partners >= 0]
+        self.twins[found] = offered[partners[partners >= 0]]
+        self.free[self.twins[found]] = False
+        return found
 
 
 def _labels(batch: Batch) -> NDArray[Any]:
@@ -154,21 +227,7 @@ def _labels(batch: Batch) -> NDArray[Any]:
     return ("id " + ids).fillna("run " + runs).to_numpy(dtype=object)
 
 
-def _codes(first: NDArray[Any], second: NDArray[Any]) -> tuple[Positions, Positions]:
-    """Small whole numbers that are equal where the values are; -1 for a missing value."""
-    codes = pd.factorize(np.concatenate([first, second]))[0]
-    return codes[: len(first)], codes[len(first) :]
-
-
-def _joined(*codes: tuple[Positions, Positions]) -> tuple[Positions, Positions]:
-    """Codes for the file and the store that are equal where all of these are."""
-    return _codes(*(_hash(side) for side in zip(*codes, strict=True)))
-
-
-def _hash(columns: Sequence[NDArray[Any]]) -> NDArray[np.uint64]:
-    return pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(columns))), index=False).to_numpy()
-
-
-def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    mantissa, exponent = np.frexp(values)
-    return np.ldexp(np.round(mantissa * 2.0**MANTISSA_BITS), exponent - MANTISSA_BITS) + 0.0  # -0 is 0
+def fingerprints(batch: Batch, columns: Sequence[str] = ()) -> NDArray[np.uint64]:
+    others = [batch.columns[name].to_numpy() for name in columns]
+    parts = [p.astype(np.float32) if p.dtype == float else p for p in (*batch.settings.T, *others)]
+    return pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(parts))), index=False).to_numpy()

@@ -2,4 +2,12 @@
 
 
 class StoreError(Exception):
-    """The database cannot be reached, or cannot do what was asked. Nothing was changed."""
+    """The store cannot do what was asked."""
+
+
+class MissingError(StoreError):
+    """What was named does not exist."""
+
+
+class UnavailableError(StoreError):
+    """The database cannot be reached, read or written at present."""

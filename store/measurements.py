@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 from sqlalchemy import ColumnElement, bindparam, or_, update
 
+from store.bulk import chunks, insert_rows
 from store.campaigns import Record, Transaction
+from store.equality import lookup_keys
 from store.schema import imports, measurements
 
 WRITTEN_ROWS = 20_000  # at a time
@@ -54,7 +56,7 @@ def add_import(
     number = transaction.add(
         imports,
         revision=revision,
-        source=source,
+        source=source.encode(errors="replace").decode(),  # A file's name need not be Unicode.
         variables=list(variables),
         extra_columns=[str(name) for name in extras.columns],
         first_measurement=first,
@@ -65,12 +67,14 @@ def add_import(
     columns = batch.columns.dropna(axis="columns", how="all").assign(
         campaign_id=transaction.campaign.id,
         id=np.arange(first, first + len(batch)),
+        target_key=lookup_keys(batch.columns["target"].to_numpy(dtype=float)),
         import_id=number,
         added_revision=revision,
     )
     for start in range(0, len(batch), WRITTEN_ROWS):
         rows = slice(start, start + WRITTEN_ROWS)
-        _insert(transaction, _plain(Batch(batch.settings[rows], columns.iloc[rows]), extras.iloc[rows]))
+        plain = _plain(Batch(batch.settings[rows], columns.iloc[rows]), extras.iloc[rows])
+        insert_rows(transaction.connection, measurements, list(plain), _by_row(plain))
     return transaction.get(imports, number)
 
 
@@ -94,7 +98,7 @@ def load(
     query = transaction.select(measurements, measurements.c.settings, *(measurements.c[n] for n in names))
     settings = [np.empty((0, len(variables)))]
     parts: dict[str, list[NDArray[Any]]] = {name: [np.empty(0, dtype=_dtype(name))] for name in names}
-    for chunk in _chunks(transaction, query.where(*where)):
+    for chunk in chunks(transaction.connection, query.where(*where), READ_ROWS):
         texts, *others = zip(*chunk, strict=True)
         for name, column in zip(names, others, strict=True):
             parts[name].append(np.array(column, dtype=_dtype(name)))
@@ -108,7 +112,14 @@ def load(
     frame = pd.DataFrame(
         {name: pd.Series(np.concatenate(parts.pop(name)), dtype=_dtype(name)) for name in names}
     )
-    return Batch(np.concatenate(settings), frame).take(np.argsort(frame["id"].to_numpy(), kind="stable"))
+    batch = Batch(np.concatenate(settings), frame)
+    return batch if frame["id"].is_monotonic_increasing else batch.take(np.argsort(frame["id"].to_numpy()))
+
+
+def spread_over(transaction: Transaction, count: int) -> ColumnElement[bool]:
+    """True of up to so many measurements, evenly from the first to the last."""
+    last = transaction.last_id(measurements)
+    return measurements.c.id.in_(np.linspace(1, last, min(count, last)).round().astype(int).tolist())
 
 
 def extras_of(source: Record, batch: Batch) -> pd.DataFrame:
@@ -144,11 +155,6 @@ def _update_each(transaction: Transaction, rows: list[dict[str, Any]]) -> None:
         )
 
 
-def _chunks(transaction: Transaction, query: Any) -> Iterator[Sequence[Any]]:
-    with transaction.connection.execute(query, execution_options={"yield_per": READ_ROWS}) as result:
-        yield from result.partitions()
-
-
 def _dtype(name: str) -> type:
     return int if name in ("id", "import_id", "line") else float if name in _NUMBERS else object
 
@@ -161,26 +167,12 @@ def _plain(batch: Batch, extras: pd.DataFrame) -> dict[str, list[Any]]:
         for name, column in batch.columns.astype(whole).items()
     }
     if len(extras.columns):
-        plain["extras"] = _json_rows(extras.to_numpy(dtype=object, na_value=None))
-    return plain | {"settings": _json_rows(batch.settings)}
-
-
-def _json_rows(cells: NDArray[Any]) -> list[str]:
-    return [to_json(row, inf_nan_mode="null").decode() for row in cells.tolist()]
+        cells = _by_row({n: c.to_numpy(dtype=object, na_value=None).tolist() for n, c in extras.items()})
+        plain["extras"] = [to_json(row, inf_nan_mode="null").decode() for row in cells]
+    # All rows in one call, then cut apart: numbers hold no brackets.
+    settings = to_json(batch.settings.tolist(), inf_nan_mode="null").decode()
+    return plain | {"settings": settings[1:-1].replace("],[", "] [").split()}
 
 
 def _by_row(columns: dict[str, list[Any]]) -> Iterator[tuple[Any, ...]]:
     return zip(*columns.values(), strict=True)
-
-
-def _insert(transaction: Transaction, columns: dict[str, list[Any]]) -> None:
-    """Each driver's bulk path, several times quicker than SQLAlchemy's general one."""
-    connection, target = transaction.connection, f"{measurements.name} ({', '.join(columns)})"
-    if connection.dialect.name == "sqlite":
-        marks = ", ".join("?" * len(columns))
-        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", list(_by_row(columns)))
-        return
-    driver: Any = connection.connection.driver_connection
-    with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-        for row in _by_row(columns):
-            copy.write_row(row)

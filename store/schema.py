@@ -53,9 +53,9 @@ def _refers(column: str, table: str) -> ForeignKeyConstraint:
     )
 
 
-def _sparse_index(name: str, column: str) -> Index:
+def _sparse_index(name: str, column: str, *more: str) -> Index:
     present = text(f"{column} IS NOT NULL")
-    return Index(name, "campaign_id", column, sqlite_where=present, postgresql_where=present)
+    return Index(name, "campaign_id", column, *more, sqlite_where=present, postgresql_where=present)
 
 
 campaigns = Table(
@@ -93,6 +93,7 @@ measurements = Table(
     metadata,
     Column("campaign_id", Integer, primary_key=True),
     Column("id", Integer, primary_key=True),
+    _required("target_key", Integer),  # the target's leading bits, by which equal readings are looked up
     _required("import_id", Integer),
     _required("added_revision", Integer),
     _required("line", Integer),
@@ -108,7 +109,7 @@ measurements = Table(
     Column("run_number", Integer),
     Column("retracted_revision", Integer),
     Column("retraction_reason", Text),
-    _sparse_index("eqloop_measurements_by_request", "request_id"),
+    _sparse_index("eqloop_measurements_by_request", "request_id", "run_number"),
 )
 
 iterations = _numbered(
@@ -161,14 +162,16 @@ requests = _numbered(
     Column("new_system", Text),  # the label of a system to be made for it
     _required("region", JSON),
     Column("distance", Double),
-    _required("predictions", JSON),
-    _required("frozen_models", JSON),
     _required("n_runs", Integer),
     _required("n_matched", Integer),
-    Column("verdict", JSON(none_as_null=True)),
     _created(),
+    # The bulky cells come last, because SQLite walks through a row to reach a column.
+    Column("verdict", JSON(none_as_null=True)),
+    _required("predictions", JSON),
+    _required("frozen_models", JSON),
     _refers("iteration_id", "iterations"),
     Index("eqloop_requests_by_status", "campaign_id", "status"),
+    Index("eqloop_requests_by_iteration", "campaign_id", "iteration_id"),
 )
 
 runs = Table(

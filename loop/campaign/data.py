@@ -41,14 +41,15 @@ def load_data(
     """
     names, sigma = tuple(names or spec.names), spec.target.sigma
     at = standing(transaction.campaign.revision if revision is None else revision)
-    wanted = ["target", "sigma", "group_label", "request_id", *identity(spec)]
+    wanted = ["target", "request_id", *identity(spec)]
+    wanted += ["sigma"] * isinstance(sigma, str) + ["group_label"] * bool(spec.target.group)
     batch = load(transaction, (*names, *spec.properties), wanted, at, *where)
     columns = batch.columns
     measurements = Measurements(
         names,
         np.ascontiguousarray(batch.settings[:, : len(names)]),
         columns["target"].to_numpy(copy=True),
-        _sigmas(columns["sigma"], sigma),
+        _sigmas(columns, sigma),
         pd.factorize(columns["group_label"], use_na_sentinel=False)[0] if spec.target.group else None,
     )
     if spec.systems and spec.system_name:
@@ -113,8 +114,8 @@ def beside(values: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([values.rename(columns={name: f"{name}_" for name in ours}), ours], axis="columns")
 
 
-def _sigmas(stored: pd.Series, sigma: float | str | None) -> Floats | None:
+def _sigmas(stored: pd.DataFrame, sigma: float | str | None) -> Floats | None:
     if isinstance(sigma, float):
         return np.full(len(stored), sigma)
     # An old iteration's spec may name a column that a later edit has let go.
-    return stored.to_numpy(copy=True) if sigma and stored.notna().all() else None
+    return stored["sigma"].to_numpy(copy=True) if sigma and stored["sigma"].notna().all() else None

@@ -11,6 +11,7 @@ import numpy as np
 from loop.campaign.access import Access, spec_of
 from loop.campaign.data import batch_of, with_systems
 from loop.campaign.matching import match
+from loop.campaign.occasions import by_occasion, time_columns
 from loop.campaign.properties import check_properties, completed, unheard, with_corrections
 from loop.campaign.results import FileReport, Ingestion, Request
 from loop.campaign.verdicts import review
@@ -19,7 +20,7 @@ from loop.errors import CampaignError
 from loop.spec import Spec
 from loop.tables.rows import Rows, read_rows
 from store.campaigns import Transaction
-from store.duplicates import NEEDED, Comparison, compare, spans
+from store.duplicates import NEEDED, Comparison, Mask, around, bearing_on, compare, content, spans
 from store.measurements import Batch, add_import, list_imports, load, retract
 from store.schema import imports
 
@@ -49,14 +50,16 @@ def ingest(
     with access.write() as transaction:
         if transaction.campaign.spec_id != spec_id:
             raise CampaignError("The spec was edited while the files were being read. Ingest them again.")
-        files = []
+        files, before = [], transaction.campaign
+        trial = transaction.connection.begin_nested() if dry_run else None
         answered: dict[int, Request] = {}
         for rows in tables:
             report, request_ids = _store(transaction, spec, rows, overlap)
             files.append(report)
             answered |= {request.id: request for request in review(transaction, spec, request_ids)}
-        if dry_run:
-            transaction.connection.rollback()
+        if trial:
+            trial.rollback()
+            transaction.campaign = before
     counted = ("added", "duplicates", "skipped", "matched", "retracted")
     totals = {name: sum(getattr(report, name) for report in files) for name in counted}
     unmatched = totals["added"] - totals["matched"]
@@ -69,28 +72,22 @@ def _store(
     transaction: Transaction, spec: Spec, rows: Rows, overlap: Overlap
 ) -> tuple[FileReport, set[float]]:
     """The report on one file, and the requests that gained or lost a row by it."""
-    if overlap.replaces is not None:
-        transaction.get(imports, overlap.replaces)
     batch = batch_of(rows, spec)
-    stored, count = load(transaction, spec.recorded, [*NEEDED, "run_number"]), len(spec.names)
-    # Properties belong to the system, so a row is the same row whether it repeats them or not.
-    comparison = compare(
-        batch.narrowed(count), stored.narrowed(count), list_imports(transaction), overlap.replaces
-    )
-    if overlap.replaces is not None:
-        comparison = with_corrections(comparison, batch, stored, spec)
-    known = _known(rows.source, batch, stored, comparison, overlap)
+    stored, comparison, on_times = _compared(transaction, spec, rows, batch, overlap)
+    known = _known(batch, stored, comparison, overlap)
+    if known is None:
+        refusal = _refusal(transaction, rows.source, batch, stored, comparison)
+        raise CampaignError(" ".join([refusal, *on_times]))
     dropped = stored.take(comparison.dropped)
     new, remarks = _new_rows(transaction, spec, rows, batch, stored, comparison, known)
-    new, notes = match(transaction, spec, new, stored, dropped)
-    twins = comparison.twins[known & (comparison.twins >= 0)]
-    withdrawn = stored.columns["retracted_revision"].notna().to_numpy()[twins]
-    if withdrawn.any():
-        notes.append(f"Still retracted: {listed('measurement', (twins[withdrawn] + 1).tolist())}.")
+    new, notes = match(transaction, spec, new, dropped)
+    twins = stored.columns.iloc[comparison.twins[known & (comparison.twins >= 0)]]
+    if withdrawn := twins["id"][twins["retracted_revision"].notna()].tolist():
+        notes.append(f"Still retracted: {listed('measurement', withdrawn)}.")
 
     source = None
     if len(new) or len(dropped):
-        extras, repeated = rows.extras[~known], spans(twins + 1)
+        extras, repeated = rows.extras[~known], spans(twins["id"].to_numpy())
         source = add_import(
             transaction, rows.source, spec.recorded, new, extras, repeated=repeated, replaces=overlap.replaces
         )
@@ -106,12 +103,32 @@ def _store(
         filtered=rows.filtered,
         matched=int(new.columns["request_id"].count()),
         retracted=len(dropped),
-        notes=(*rows.notes, *remarks, *notes),
+        notes=(*rows.notes, *on_times, *remarks, *notes),
         preview=with_systems(rows.values, rows.systems, spec)[~known].head(PREVIEW_ROWS).to_dict("records"),
     )
     return report, {
         number for part in (new, dropped) for number in part.columns["request_id"].dropna().unique()
     }
+
+
+def _compared(
+    transaction: Transaction, spec: Spec, rows: Rows, batch: Batch, overlap: Overlap
+) -> tuple[Batch, Comparison, list[str]]:
+    """The stored rows that bear on the file, how the two compare, and what to tell the user."""
+    sources, count = list_imports(transaction), len(spec.names)
+    bearing = bearing_on(batch, *["system_label"] * bool(spec.properties))
+    if overlap.replaces is not None:
+        bearing |= around(transaction.get(imports, overlap.replaces))
+    times = [] if overlap.replaces is not None or overlap.all_new else time_columns(rows.extras)
+    stored = load(transaction, spec.recorded, [*NEEDED, "run_number", *["extras"] * bool(times)], bearing)
+    # Properties belong to the system, so a row is the same row whether it repeats them or not.
+    new, old = batch.narrowed(count), stored.narrowed(count)
+    comparison = compare(new, old, sources, overlap.replaces)
+    if overlap.replaces is not None:
+        return stored, with_corrections(comparison, batch, stored, spec), []
+    if times:
+        return stored, *by_occasion(comparison, new, rows.extras[times], old, sources)
+    return stored, comparison, []
 
 
 def _new_rows(
@@ -121,7 +138,7 @@ def _new_rows(
     batch: Batch,
     stored: Batch,
     comparison: Comparison,
-    known: Any,
+    known: Mask,
 ) -> tuple[Batch, list[str]]:
     """The rows to store, once their properties agree with those that stand; and what to tell the user."""
     if not (spec.properties and len(batch)):
@@ -134,8 +151,8 @@ def _new_rows(
     return new, notes + unheard(batch.take(repeats), [standing, new], spec)
 
 
-def _known(source: str, batch: Batch, stored: Batch, comparison: Comparison, overlap: Overlap) -> Any:
-    """A mask of the rows not to store. Refuses the file where only the user can tell."""
+def _known(batch: Batch, stored: Batch, comparison: Comparison, overlap: Overlap) -> Mask | None:
+    """The rows not to store, or None where only the user can tell."""
     known = comparison.twins >= 0
     if overlap.all_new:  # A labelled row that stands with the very same values is still that row.
         known &= batch.columns[["id_label", "run_label"]].notna().any(axis="columns").to_numpy()
@@ -143,25 +160,29 @@ def _known(source: str, batch: Batch, stored: Batch, comparison: Comparison, ove
     elif overlap.skip_known:
         known[comparison.changed] = True
     elif len(comparison.changed) or len(comparison.overlapping):
-        raise CampaignError(_refusal(source, batch, stored, comparison))
+        return None
     return known
 
 
-def _refusal(source: str, batch: Batch, stored: Batch, comparison: Comparison) -> str:
+def _refusal(
+    transaction: Transaction, source: str, batch: Batch, stored: Batch, comparison: Comparison
+) -> str:
     changed = len(comparison.changed) > 0
     rows = batch.columns.iloc[comparison.changed if changed else comparison.overlapping]
     earlier = stored.columns.iloc[
         comparison.rewritten if changed else comparison.twins[comparison.overlapping]
     ]
     lines, held = listed("line", rows["line"].tolist()), listed("measurement", earlier["id"].tolist())
-    numbers = np.unique(earlier["import_id"]).tolist()
-    origin = listed("import", numbers)
+    origin = listed("import", np.unique(earlier["import_id"]).tolist())
+    # Of a growing file, the version to correct is the newest.
+    ids = np.unique(earlier["id"])
+    newest = next(one.id for one in reversed(list_imports(transaction)) if len(content(one, ids)[0]))
     if changed:
         labels = listed("label", rows["id_label"].fillna(rows["run_label"]).tolist())
         cause = f"{source}, {lines}: {origin} has other values for {labels} ({held})"
     else:
         cause = f"{source} partly overlaps {origin}: the values on {lines} are those of {held}"
     return (
-        f"{cause}. Nothing was stored. Say which is meant: --replaces {numbers[-1]} (this file corrects that "
+        f"{cause}. Nothing was stored. Say which is meant: --replaces {newest} (this file corrects that "
         "import), --skip-known (keep what is stored, and add the rest) or --all-new (these are new readings)."
     )

@@ -11,21 +11,20 @@ from loop.design.matching import inside
 from loop.fitting.measurements import Floats, Indices
 from loop.spec import Spec
 from store.campaigns import Record, Transaction
-from store.duplicates import fingerprints, pair_up
-from store.measurements import Batch
-from store.requests import RequestStatus, list_requests, remaining_runs, runs_of
+from store.duplicates import row_codes
+from store.equality import pair_up
+from store.measurements import Batch, load, spread_over
+from store.requests import RequestStatus, list_requests, remaining_runs, run_counts, runs_of
 
 MAX_CANDIDATES = 5000  # rows weighed against one request's runs
+SPANNING_ROWS = 2000  # enough to tell the span of a variable with no range, by which a region is padded
 
 
-def match(
-    transaction: Transaction, spec: Spec, new: Batch, stored: Batch, replaced: Batch
-) -> tuple[Batch, list[str]]:
+def match(transaction: Transaction, spec: Spec, new: Batch, replaced: Batch) -> tuple[Batch, list[str]]:
     """The rows with their `request_id` and `run_number`, and what to tell the user."""
     links = np.full((len(new), 2), np.nan)
-    requests, count = list_requests(transaction), len(spec.names)
+    sizes, count = run_counts(transaction), len(spec.names)
     placed = new.narrowed(count)
-    sizes = {request.id: request.n_runs for request in requests}
     foreign = []
     for row, label in new.columns["run_label"].dropna().items():
         request_id, number = parse_run_label(label)
@@ -37,15 +36,14 @@ def match(
     # A corrected reading answers what the wrong one answered.
     partners = np.full(len(new), -1)
     if len(replaced):
-        partners = pair_up(
-            *(fingerprints(part, identity(spec)) for part in (placed, replaced.narrowed(count)))
-        )
+        partners = pair_up(*row_codes(placed, replaced.narrowed(count), identity(spec)))
     corrected = (partners >= 0) & np.isnan(links[:, 0])
     links[corrected] = replaced.columns[["request_id", "run_number"]].to_numpy()[partners[corrected]]
 
-    waiting = [request for request in requests if request.status == RequestStatus.OPEN]
+    waiting = list_requests(transaction, RequestStatus.OPEN)
     if waiting and np.isnan(links[:, 0]).any():
-        space = spec.space(np.concatenate([stored.settings, new.settings]))
+        stored = load(transaction, spec.names, [], spread_over(transaction, SPANNING_ROWS))
+        space = spec.space(np.concatenate([stored.settings, placed.settings]))
         held = [inside(request.region, space, placed.settings) for request in waiting]
         for request, rows in zip(waiting, held, strict=True):
             if spec.systems:

@@ -14,20 +14,68 @@ from loop.design.states import State
 from loop.errors import DesignError
 from store.campaigns import Record, Transaction
 from store.iterations import add_assessment
-from store.requests import RequestStatus, add_request, list_requests
+from store.requests import add_request, open_request_ids
 from store.schema import iterations
 
 if TYPE_CHECKING:
     from loop.campaign.iteration import Progress
+    from loop.campaign.snapshot import Fit, Snapshot
 
 
 def iterate(access: Access, progress: Progress | None) -> Iteration:
-    """Searches, and works out the state too, so that `status` and the next `propose` need not."""
-    from loop.campaign.assessment import assess, keep, still_holds, supersede
+    """Searches, even if nothing has changed."""
     from loop.campaign.iteration import search
     from loop.campaign.snapshot import take_snapshot
 
-    snapshot, fit = search(access, take_snapshot(access), progress, always_store=True)
+    return _conclude(access, *search(access, take_snapshot(access), progress, always_store=True))
+
+
+def refresh(access: Access) -> Iteration | None:
+    """Searches only if the models are behind. None if the measurements are too few."""
+    from loop.campaign.iteration import has_enough_rows, search
+    from loop.campaign.snapshot import take_snapshot
+
+    snapshot = take_snapshot(access)
+    if snapshot.fit:
+        return _conclude(access, snapshot, snapshot.fit)
+    if not has_enough_rows(snapshot):
+        return None
+    return _conclude(access, *search(access, snapshot, None, always_store=False))
+
+
+def propose(
+    access: Access, progress: Progress | None, *, another: bool, pool: Any, reading: Mapping[str, Any]
+) -> Proposal:
+    while True:  # Again only if another process changed the requests or the spec meanwhile.
+        proposal = current_proposal(access, another=another, has_pool=pool is not None)
+        if proposal := proposal or _plan_afresh(access, progress, another, pool, reading):
+            return proposal
+
+
+def current_proposal(access: Access, *, another: bool, has_pool: bool) -> Proposal | None:
+    """The answer that the stored assessment gives, or None where the planner has to be asked."""
+    with access.read() as transaction:  # Asking again changes nothing, so it waits for no writer.
+        assessment = _usable_assessment(transaction, another, has_pool)
+        if assessment is None:
+            return None
+        if assessment.draft is None or open_request_ids(transaction):
+            return _answer(transaction, assessment, another)
+    with access.write() as transaction:
+        assessment = _usable_assessment(transaction, another, has_pool)
+        return _answer(transaction, assessment, another) if assessment else None
+
+
+def _usable_assessment(transaction: Transaction, another: bool, has_pool: bool) -> Record | None:
+    assessment = current_assessment(transaction)
+    if open_request_ids(transaction):
+        return None if another else assessment
+    return None if has_pool or (assessment and assessment.from_pool) else assessment
+
+
+def _conclude(access: Access, snapshot: Snapshot, fit: Fit) -> Iteration:
+    """Works out the state too, so that `status` and the next `propose` need not."""
+    from loop.campaign.assessment import assess, keep, still_holds, supersede
+
     try:
         assessment = assess(snapshot)
     except DesignError as error:
@@ -39,21 +87,6 @@ def iterate(access: Access, progress: Progress | None) -> Iteration:
                 keep(transaction, snapshot, assessment)
     with access.read() as transaction:
         return describe_iteration(transaction, fit.iteration)
-
-
-def propose(
-    access: Access, progress: Progress | None, *, another: bool, pool: Any, reading: Mapping[str, Any]
-) -> Proposal:
-    while True:  # Again only if another process changed the requests or the spec meanwhile.
-        with access.write() as transaction:
-            assessment = current_assessment(transaction)
-            waiting = bool(list_requests(transaction, RequestStatus.OPEN))
-            wants_new = another or not waiting
-            if assessment and not (wants_new and (waiting or pool is not None or assessment.from_pool)):
-                return _answer(transaction, assessment, another)
-        proposal = _plan_afresh(access, progress, another, pool, reading)
-        if proposal:
-            return proposal
 
 
 def _plan_afresh(
@@ -81,9 +114,9 @@ def _plan_afresh(
 def _answer(
     transaction: Transaction, assessment: Record, another: bool, superseded: tuple[int, ...] = ()
 ) -> Proposal:
-    waiting = list_requests(transaction, RequestStatus.OPEN)
+    waiting = open_request_ids(transaction)
     is_new = assessment.draft is not None and (another or not waiting)
-    number = _issue(transaction, assessment) if is_new else waiting[0].id if waiting else None
+    number = _issue(transaction, assessment) if is_new else waiting[0] if waiting else None
     request = None if number is None else find_request(transaction, number)
     if another and waiting and not is_new:
         log.warning("No further request is due, so this is the one that is already open.")

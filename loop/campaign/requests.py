@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from loop.campaign.access import Access
@@ -11,7 +12,14 @@ from loop.design.states import Purpose
 from loop.errors import CampaignError
 from loop.spec import Spec
 from store.campaigns import Record, Transaction
-from store.requests import RequestStatus, change_request, list_requests, remaining_runs, runs_of
+from store.requests import (
+    RequestStatus,
+    answered_runs,
+    change_request,
+    list_requests,
+    runs_by_request,
+    runs_of,
+)
 from store.schema import requests
 
 
@@ -34,14 +42,12 @@ def _settings(request: Record, run: Record) -> dict[str, Any]:
     return {request.system_name: run.system_label} | run.settings if request.system_name else run.settings
 
 
-def describe_request(transaction: Transaction, request: Record) -> Request:
-    remaining = {run.number for run in remaining_runs(transaction, request.id)}
-    planned = runs_of(transaction, request.id)
+def _describe(request: Record, planned: Sequence[Record], answered: set[tuple[int, int]]) -> Request:
     runs = tuple(
         Run(
             run_label(request.id, run.number),
             _settings(request, run),
-            run.number not in remaining,
+            (request.id, run.number) in answered,
             run.pool_row,
         )
         for run in planned
@@ -65,12 +71,21 @@ def describe_request(transaction: Transaction, request: Record) -> Request:
 
 
 def find_request(transaction: Transaction, request_id: int) -> Request:
-    return describe_request(transaction, transaction.get(requests, request_id))
+    request = transaction.get(requests, request_id)
+    return _describe(
+        request, runs_of(transaction, request_id), answered_runs(transaction, request_id, request_id)
+    )
 
 
-def all_requests(access: Access) -> tuple[Request, ...]:
+def all_requests(access: Access, last: int | None = None) -> tuple[Request, ...]:
+    """Oldest first. With `last`, only so many of the newest."""
     with access.read() as transaction:
-        return tuple(describe_request(transaction, request) for request in list_requests(transaction))
+        newest = transaction.last_id(requests)
+        after = 0 if last is None else min(max(newest - last, 0), newest)
+        runs = runs_by_request(transaction, after + 1, newest)
+        answered = answered_runs(transaction, after + 1, newest)
+        made = list_requests(transaction, after=after)
+    return tuple(_describe(request, runs[request.id], answered) for request in made)
 
 
 def end_request(access: Access, request_id: int, status: RequestStatus, why: str | None) -> Request:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from loop.spec import Spec
 from loop.systems.model import model_from_json
 from store.campaigns import Record, Transaction
 from store.iterations import latest_iteration, models_of
-from store.requests import list_requests, runs_of
+from store.requests import list_requests, runs_by_request
 from store.schema import iterations
 
 
@@ -36,7 +36,7 @@ class Snapshot:
     n_iterations: int
     last_fit: Fit | None  # None also where an edit has changed the variables or added systems since
     requests: Sequence[Record]
-    runs: dict[int, Sequence[Record]]  # by request
+    runs: Mapping[int, Sequence[Record]]  # by request
 
     @property
     def fit(self) -> Fit | None:
@@ -53,7 +53,7 @@ def take_snapshot(access: Access) -> Snapshot:
         then = spec_of(transaction, iteration.spec_id) if iteration else spec
         if iteration and (then.names, then.system_name) == (spec.names, spec.system_name):
             fit = load_fit(transaction, iteration, data.ids)
-        runs = {request.id: runs_of(transaction, request.id) for request in requests}
+        runs = runs_by_request(transaction, 1, len(requests))
         return Snapshot(
             transaction.campaign, spec, data, transaction.last_id(iterations), fit, requests, runs
         )

@@ -8,7 +8,7 @@ from loop.campaign.results import Status
 from loop.design.states import State
 from store.campaigns import Record, Transaction, spec_content
 from store.iterations import latest_assessment, latest_iteration
-from store.requests import RequestStatus, list_requests
+from store.requests import open_request_ids, runs_requested
 from store.schema import iterations
 
 CONCLUSIONS = (State.CONVERGED, State.UNDECIDABLE)
@@ -37,9 +37,7 @@ def status(access: Access) -> Status:
         stored = latest_iteration(transaction)
         too_few_left = current is not None and current.iteration_id is None
         iteration = describe_iteration(transaction, stored) if stored and not too_few_left else None
-        made, spec = list_requests(transaction), spec_content(transaction)
-        open_ids = tuple(request.id for request in made if request.status == RequestStatus.OPEN)
-        paid_in_full = (RequestStatus.OPEN, RequestStatus.FULFILLED)
+        open_ids, spec = open_request_ids(transaction), spec_content(transaction)
         return Status(
             campaign=access.name,
             target=spec["target"]["name"],
@@ -48,7 +46,7 @@ def status(access: Access) -> Status:
             explanation=tuple(current.explanation) if current else (),
             done=current is not None and current.draft is None and not open_ids,
             measurements=transaction.campaign.n_measurements,
-            requested=sum(r.n_runs if r.status in paid_in_full else r.n_matched for r in made),
+            requested=runs_requested(transaction),
             budget=spec["proposal"].get("budget"),
             iterations=transaction.last_id(iterations),
             leader=iteration.leader if iteration else None,

@@ -26,6 +26,7 @@ def upgrade() -> None:
         "eqloop_measurements",
         sa.Column("campaign_id", sa.Integer(), nullable=False),
         sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("target_key", sa.Integer(), nullable=False),
         sa.Column("import_id", sa.Integer(), nullable=False),
         sa.Column("added_revision", sa.Integer(), nullable=False),
         sa.Column("line", sa.Integer(), nullable=False),
@@ -46,7 +47,7 @@ def upgrade() -> None:
     op.create_index(
         "eqloop_measurements_by_request",
         "eqloop_measurements",
-        ["campaign_id", "request_id"],
+        ["campaign_id", "request_id", "run_number"],
         unique=False,
         sqlite_where=sa.text("request_id IS NOT NULL"),
         postgresql_where=sa.text("request_id IS NOT NULL"),
@@ -168,12 +169,12 @@ def upgrade() -> None:
         sa.Column("new_system", sa.Text(), nullable=True),
         sa.Column("region", sa.JSON(), nullable=False),
         sa.Column("distance", sa.Double(), nullable=True),
-        sa.Column("predictions", sa.JSON(), nullable=False),
-        sa.Column("frozen_models", sa.JSON(), nullable=False),
         sa.Column("n_runs", sa.Integer(), nullable=False),
         sa.Column("n_matched", sa.Integer(), nullable=False),
-        sa.Column("verdict", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        sa.Column("verdict", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("predictions", sa.JSON(), nullable=False),
+        sa.Column("frozen_models", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
             ["campaign_id", "iteration_id"],
             ["eqloop_iterations.campaign_id", "eqloop_iterations.id"],
@@ -184,6 +185,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("campaign_id", "id"),
     )
+    op.create_index("eqloop_requests_by_iteration", "eqloop_requests", ["campaign_id", "iteration_id"])
     op.create_index("eqloop_requests_by_status", "eqloop_requests", ["campaign_id", "status"], unique=False)
     op.create_table(
         "eqloop_runs",

@@ -6,7 +6,8 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from store.duplicates import NEEDED, compare, pair_up, spans
+from store.duplicates import NEEDED, compare, spans
+from store.equality import codes, keys_near, lookup_keys, pair_up
 from store.measurements import Batch
 
 readings = st.lists(st.integers(0, 4), min_size=1, max_size=8)
@@ -15,7 +16,7 @@ quick = settings(derandomize=True, deadline=None, max_examples=80)
 
 def batch(targets):
     columns = pd.DataFrame(dict.fromkeys(NEEDED, np.nan) | {"target": np.array(targets, dtype=float)})
-    return Batch(np.zeros((len(targets), 1)), columns)
+    return Batch(np.zeros((len(targets), 1)), columns.assign(id=np.arange(len(targets)) + 1))
 
 
 @quick
