@@ -10,11 +10,13 @@ from typing import Any
 import click
 
 from loop.cli.demo import demo
+from loop.cli.export import export
 from loop.cli.measurements import ingest, measurements
 from loop.cli.models import iterate, models, predict
 from loop.cli.output import Notes, complain, print_json
 from loop.cli.overview import init, status, ui
 from loop.cli.requests import propose, requests
+from loop.cli.serve import serve
 from loop.cli.simulate import simulate
 from loop.cli.systems import systems
 from loop.errors import EqloopError
@@ -68,7 +70,9 @@ class Commands(click.Group):
         measurements,
         requests,
         simulate,
+        export,
         ui,
+        serve,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -56,7 +56,7 @@ def systems(iteration: int | None, every: bool) -> None:
 
 
 def _with_error(parameter: ParameterSummary) -> Figure:
-    value, error = (views.to_error(n, parameter.stderr) for n in (parameter.value, parameter.stderr))
+    value, error = (views.figure_to(n, parameter.stderr) for n in (parameter.value, parameter.stderr))
     return Figure(f"{value} ± {error}" + " (not determined)" * (not parameter.determined))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from loop.campaign.wording import listed
 from loop.cli.output import Figure, cell, say, show_table
-from loop.design.wording import counted, rounded
+from loop.design.wording import counted, to_error
 
 if TYPE_CHECKING:
     from loop.campaign.results import Iteration, ModelSummary, ParameterSummary, Request
@@ -67,7 +67,7 @@ def show_parameters(model: ModelSummary) -> None:
     rows = [
         (
             p.name,
-            *(to_error(number, p.stderr) for number in (p.value, p.stderr, p.low, p.high)),
+            *(figure_to(number, p.stderr) for number in (p.value, p.stderr, p.low, p.high)),
             _remark(p, model),
         )
         for p in model.parameters
@@ -82,8 +82,8 @@ def _remark(parameter: ParameterSummary, model: ModelSummary) -> str:
     return "; ".join(remarks + ["not determined by the data"] * (not parameter.determined))
 
 
-def to_error(number: float | None, error: float | None) -> Figure:
-    return Figure("-" if number is None or not math.isfinite(number) else rounded(number, error or 0.0))
+def figure_to(number: float | None, error: float | None) -> Figure:
+    return Figure("-" if number is None or not math.isfinite(number) else to_error(number, error or math.inf))
 
 
 def show_outcome(request: Request) -> None:

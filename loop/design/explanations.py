@@ -14,7 +14,7 @@ from loop.design.health import Health
 from loop.design.rivals import Contest, Rival, runs_to_part, separation
 from loop.design.space import Variable
 from loop.design.stopping import Standing
-from loop.design.wording import chance, counted, name_of, rounded, setting, with_error
+from loop.design.wording import chance, counted, name_of, setting, to_error, with_error
 from loop.fitting.measurements import Floats, Measurements
 
 if TYPE_CHECKING:
@@ -67,11 +67,11 @@ def duel_lines(contest: Contest, rivals: Sequence[Rival], points: Floats) -> lis
         heading = (
             f"At {setting(contest.leader, points[run])} the leader predicts "
             f"{with_error(our, 2 * our_error)}. A reading {towards} "
-            f"{rounded(our + sign * FATAL * our_error, our_error)} would rule it out."
+            f"{to_error(our + sign * FATAL * our_error, our_error)} would rule it out."
         )
         duels.setdefault((*points[run], sign), [heading]).append(
             f"There {name_of(rival.model)} predicts {with_error(their, 2 * their_error)}, and a reading "
-            f"{away} {rounded(their - sign * FATAL * their_error, their_error)} would rule that out."
+            f"{away} {to_error(their - sign * FATAL * their_error, their_error)} would rule that out."
         )
     return lines + [line for duel in duels.values() for line in duel]
 

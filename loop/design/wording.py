@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+from loop.equations.printing import rounded
 
 if TYPE_CHECKING:
     from loop.fitting.measurements import Floats
@@ -25,16 +26,13 @@ def setting(model: Model, point: Floats) -> str:
     return setting_of(names, point[: len(names)]) + model.whose(point)
 
 
-def rounded(value: float, error: float) -> str:
-    """The value, to the second digit of its error."""
-    if not (value and error > 0 and math.isfinite(value + error)):
-        return f"{value:.4g}"
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
-    return f"{float(f'{value:.{min(max(digits, 1), 12)}g}'):.12g}"
+def to_error(value: float, error: float) -> str:
+    """The value, to the second digit of its error, however few digits that leaves."""
+    return rounded(value, error, least=1)
 
 
 def with_error(value: float, error: float) -> str:
-    return f"{rounded(value, error)} ± {rounded(error, error)}"
+    return f"{to_error(value, error)} ± {to_error(error, error)}"
 
 
 def chance(p_value: float) -> str:

@@ -14,6 +14,7 @@ from loop.equations.equation import Equation
 from loop.equations.printing import for_sympy, rounded, write
 from loop.errors import FitError
 from loop.fitting.covariance import effective_dof
+from loop.fitting.display import Displayed
 from loop.fitting.measurements import Floats, Measurements
 from loop.fitting.noise import Noise
 from loop.fitting.optimiser import minimise
@@ -58,7 +59,7 @@ class Guess:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Model(Guess):
+class Model(Guess, Displayed):
     """Intervals assume that the form is right and nearly linear in its parameters near the fit."""
 
     root: Floats  # (n_parameters, n_parameters); the covariance is root @ root.T
