@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from loop.campaign import proposal, requests
 from loop.campaign.access import Access, Location, log, spec_of
-from loop.campaign.mirror import history_of, mirror
+from loop.campaign.mirror import mirroring, verified_history
 from loop.campaign.models import list_models
 from loop.campaign.results import (
+    Export,
     Ingestion,
     Iteration,
-    ModelSummary,
+    Models,
     Proposal,
     Request,
+    Requests,
     Retraction,
     Setup,
     Simulation,
@@ -33,6 +35,7 @@ from store.requests import RequestStatus
 if TYPE_CHECKING:
     import pandas as pd
 
+    from loop.campaign.transfer import Transfer
     from loop.tracking.ui import Ui
 
     Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -91,9 +94,8 @@ class Campaign:
 
     def iterate(self, *, progress: Progress | None = None) -> Iteration:
         """Searches and fits, even if nothing has changed. `progress` gets the share done and a text."""
-        iteration = proposal.iterate(self._access, progress)
-        mirror(self._access)
-        return iteration
+        with mirroring(self._access, searching=True):
+            return proposal.iterate(self._access, progress).from_store(self._access)
 
     def propose(
         self,
@@ -104,15 +106,15 @@ class Campaign:
         **reading: Any,
     ) -> Proposal:
         """Iterates if anything changed, then gives the open request or makes one."""
-        proposed = proposal.propose(self._access, progress, another=another, pool=pool, reading=reading)
+        with mirroring(self._access):
+            proposed = proposal.propose(self._access, progress, another=another, pool=pool, reading=reading)
         if pool is not None and (request := proposed.request) and request.runs[0].pool_row is None:
             log.warning(
                 "Request %s is still open, and is not from a pool. To pick from the pool, cancel it "
                 "or add --another.",
                 request.id,
             )
-        mirror(self._access)
-        return proposed
+        return proposed.from_store(self._access)
 
     def write_sheet(self, request: Request, path: str | os.PathLike[str]) -> None:
         """Writes the runs that remain, for the lab to fill in."""
@@ -121,15 +123,15 @@ class Campaign:
         write_sheet(self._access, request, path)
 
     def status(self) -> Status:
-        return status(self._access)
+        return status(self._access).from_store(self._access)
 
-    def models(self, iteration: int | None = None) -> tuple[ModelSummary, ...]:
+    def models(self, iteration: int | None = None) -> Models:
         """The leader, then its rivals, then the rest of the front."""
-        return list_models(self._access, iteration)
+        return Models(list_models(self._access, iteration)).from_store(self._access)
 
     def systems(self, iteration: int | None = None) -> SystemsReport:
         """Each system's parameters under the leader, which of them are shared, and their laws."""
-        return report_systems(self._access, iteration)
+        return report_systems(self._access, iteration).from_store(self._access)
 
     def predict(
         self, source: Table, *, model: int | None = None, given: Table | None = None, **reading: Any
@@ -155,25 +157,59 @@ class Campaign:
 
         return retract_measurements(self._access, ids, why)
 
-    def requests(self) -> tuple[Request, ...]:
-        return requests.all_requests(self._access)
+    def requests(self, *, last: int | None = None) -> Requests:
+        return Requests(requests.all_requests(self._access, last)).from_store(self._access)
 
     def request(self, request_id: int) -> Request:
         with self._access.read() as transaction:
-            return requests.find_request(transaction, request_id)
+            return requests.find_request(transaction, request_id).from_store(self._access)
 
     def cancel(self, request_id: int, why: str | None = None) -> Request:
-        return requests.end_request(self._access, request_id, RequestStatus.CANCELLED, why)
+        return self._end(request_id, RequestStatus.CANCELLED, why)
 
     def close(self, request_id: int, why: str | None = None) -> Request:
         """Counts the request as fulfilled with the rows that it has."""
-        return requests.end_request(
-            self._access, request_id, RequestStatus.FULFILLED, why or "closed by the user"
-        )
+        return self._end(request_id, RequestStatus.FULFILLED, why or "closed by the user")
 
     def infeasible(self, request_id: int, why: str | None = None) -> Request:
         """Ends the request, and keeps later ones out of its region."""
-        return requests.end_request(self._access, request_id, RequestStatus.INFEASIBLE, why)
+        return self._end(request_id, RequestStatus.INFEASIBLE, why)
+
+    def _end(self, request_id: int, ending: RequestStatus, why: str | None) -> Request:
+        return requests.end_request(self._access, request_id, ending, why).from_store(self._access)
+
+    def export(
+        self, format: str | None = None, output: str | os.PathLike[str] | None = None, **choices: Any
+    ) -> str:
+        """An equation, a table or the report as text, which is also written to `output`. See `exported`."""
+        return self.exported(format, output, **choices).content
+
+    def exported(
+        self,
+        format: str | None = None,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        table: str | None = None,
+        model: int | None = None,
+        system: object = None,
+        composed: bool = False,
+    ) -> Export:
+        """An export with its notes. The format is latex, sympy, numpy, spreadsheet, html, csv or a table.
+
+        Without one, the suffix of `output` tells it. `system` fills in one system's parameters, and
+        `composed` their laws in the known properties.
+        """
+        from loop.campaign.exporting import export
+
+        return export(
+            self._access, format, output, table=table, model=model, system=system, composed=composed
+        )
+
+    def copy_to(self, db: str | os.PathLike[str]) -> Transfer:
+        """Copies the whole campaign into another store, which is created if need be."""
+        from loop.campaign.transfer import copy_campaign
+
+        return copy_campaign(self._access, db)
 
     def simulate(
         self,
@@ -204,8 +240,5 @@ class Campaign:
         """Brings MLflow up to date, and serves its UI while the block lasts."""
         from loop.tracking.ui import serve
 
-        mirror(self._access, verify=True)
-        with self._access.read() as transaction:
-            history = history_of(self._access, transaction)
-        with serve(history, port) as ui:
+        with serve(verified_history(self._access), port) as ui:
             yield ui

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
+from loop.campaign.showing import Plotted, Shown
 from loop.design.states import Purpose, State
 from store.requests import RequestStatus
 
@@ -36,7 +37,7 @@ class ParameterSummary:
 
 
 @dataclass(frozen=True)
-class ModelSummary:
+class ModelSummary(Plotted):
     id: int
     iteration: int
     role: str  # leader, rival or front
@@ -53,6 +54,10 @@ class ModelSummary:
     parameters: tuple[ParameterSummary, ...]  # of one that varies between systems, the typical value
     varying: Mapping[str, Sequence[float]]  # each such parameter's least and greatest value
     hidden_properties: int | None  # None without systems
+
+
+class Models(Plotted, tuple[ModelSummary, ...]):
+    """The leader, then its rivals, then the rest of the front."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ class LawSummary:
 
 
 @dataclass(frozen=True)
-class SystemsReport:
+class SystemsReport(Plotted):
     iteration: int
     leader: ModelSummary
     shared: tuple[str, ...]
@@ -89,7 +94,7 @@ class SystemsReport:
 
 
 @dataclass(frozen=True)
-class Iteration:
+class Iteration(Plotted):
     iteration: int
     measurements: int
     leader: ModelSummary
@@ -110,7 +115,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Request:
+class Request(Plotted):
     id: int
     status: RequestStatus
     status_reason: str | None
@@ -139,8 +144,12 @@ class Request:
         return pd.DataFrame(rows)[[not run.done for run in self.runs]].reset_index(drop=True)
 
 
+class Requests(Shown, tuple[Request, ...]):
+    """Oldest first."""
+
+
 @dataclass(frozen=True)
-class Proposal:
+class Proposal(Plotted):
     state: State
     explanation: tuple[str, ...]
     done: bool
@@ -186,7 +195,7 @@ class Retraction:
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(Shown):
     campaign: str
     target: str
     state: State
@@ -249,6 +258,17 @@ class Simulation:
     strategies: tuple[StrategySummary, ...]
     rehearsals: tuple[Rehearsal, ...] = field(repr=False)
     plot: str | None = None
+
+
+@dataclass(frozen=True)
+class Export:
+    format: str
+    media_type: str
+    content: str = field(repr=False)
+    model: int | None  # whose equation it is
+    cells: Mapping[str, str] | None  # where a spreadsheet formula expects each input
+    notes: tuple[str, ...]  # what its reader has to know
+    path: str | None = None
 
 
 def to_json(result: Any) -> Any:

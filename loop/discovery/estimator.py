@@ -21,6 +21,7 @@ from loop.discovery.discover import discover
 from loop.discovery.settings import Hypothesis, Settings
 from loop.equations.spelling import require
 from loop.errors import FitError
+from loop.fitting.display import ModelList, keep_rows
 from loop.fitting.measurements import Floats, Indices, Measurements, Systems, label_of
 from loop.fitting.model import Prediction
 from loop.systems.model import SystemsModel
@@ -147,7 +148,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         elif properties is not None:
             raise FitError("properties describe similar systems. Give each row's system in groups too.")
         self.discovery_ = found = discover(data, settings)
-        self.model_, self.rivals_, self.front_ = found.leader, list(found.rivals), list(found.front)
+        self.model_, self.rivals_, self.front_ = found.leader, ModelList(found.rivals), ModelList(found.front)
+        keep_rows(found.models, data)
         self.outliers_ = np.array(found.outliers, int)
         return self
 

@@ -58,17 +58,13 @@ def for_sympy(text: str) -> str:
     return re.sub("`([^`]+)`", lambda name: f"Symbol({name[1]!r})", text)
 
 
-def digits_known(value: float, error: float) -> int:
-    """The significant digits of the value, down to the second of its error."""
-    return math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
-
-
-def rounded(value: float, stderr: float) -> str:
-    """A constant of an equation, to the second digit of its error: at least three digits, at most ten."""
+def rounded(value: float, stderr: float, least: int = 3) -> str:
+    """The value to the second digit of its error, with at least `least` digits and at most ten."""
     digits = 3
-    if value and 0 <= stderr < math.inf:
-        digits = min(max(digits_known(value, stderr) if stderr else 10, 3), 10)
-    text = f"{value:#.{digits}g}"
+    if value and math.isfinite(value) and 0 <= stderr < math.inf:
+        known = math.floor(math.log10(abs(value))) - math.floor(math.log10(stderr)) + 2 if stderr else 10
+        digits = min(max(known, least), 10)
+    text = f"{value:#.{digits}g}".replace(".e", "e")
     return f"{float(text):.0f}" if "e+0" in text and abs(value) < 1e6 else text.removesuffix(".")
 
 

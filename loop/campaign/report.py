@@ -1,0 +1,31 @@
+"""Gathering what a campaign's report shows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from loop.campaign.access import Access, spec_of
+from loop.campaign.figures import record_of
+from loop.campaign.models import list_models
+from loop.campaign.requests import all_requests
+from loop.campaign.results import to_json
+from loop.campaign.status import status
+from loop.campaign.systems import report_systems
+from loop.export.report import MAX_REQUESTS, Findings, write_report
+from store.schema import measurements
+
+
+def report(access: Access) -> str:
+    standing = status(access)
+    with access.read() as transaction:
+        spec = spec_of(transaction)
+        retracted = transaction.last_id(measurements) - transaction.campaign.n_measurements
+    requests = all_requests(access, MAX_REQUESTS)
+    fitted: dict[str, Any] = {}
+    if leader := standing.leader:
+        waiting = (r.id for r in requests if r.iteration == leader.iteration and r.status == "open")
+        fitted["record"] = record_of(access, leader.iteration, next(waiting, None))
+        fitted["models"] = to_json(list_models(access, leader.iteration))
+        if leader.hidden_properties is not None:
+            fitted["systems"] = to_json(report_systems(access, leader.iteration))
+    return write_report(Findings(spec, to_json(standing), to_json(requests), retracted, **fitted))
