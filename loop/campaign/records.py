@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC
+from types import SimpleNamespace
+from typing import Any
+
+from sqlalchemy import func
 
 from loop.campaign.access import Access, spec_of
-from loop.campaign.data import load_data, planned_points
+from loop.campaign.data import Data, load_data, planned_points
 from loop.campaign.snapshot import load_fit
+from loop.campaign.stamps import due_request
 from loop.campaign.verdicts import answering_rows, models_to_judge
 from loop.design.verdicts import judge
 from loop.fitting.measurements import Measurements
 from loop.spec import Spec
 from loop.tracking.record import Answer, IterationRecord, RequestRecord
 from store.campaigns import Record, Transaction
-from store.iterations import requests_answered_before
+from store.iterations import iteration_outcomes, requests_answered_before
 from store.requests import runs_of
-from store.schema import assessments, iterations, requests
+from store.schema import assessments, imports, iterations, requests
 
 
 def build_record(access: Access, outcome: Record) -> IterationRecord:
@@ -43,16 +50,41 @@ def build_record(access: Access, outcome: Record) -> IterationRecord:
             answers=_answers(transaction, spec, iteration),
             state=assessment.state if assessment else None,
             explanation=told.explanation if told else (),
-            request=_request(transaction, request, data.measurements) if request else None,
+            request=_request(request, runs_of(transaction, request.id), data.measurements)
+            if request
+            else None,
+            n_new=_count_new(transaction, iteration, data),
         )
 
 
-def _request(transaction: Transaction, request: Record, data: Measurements) -> RequestRecord:
-    runs = runs_of(transaction, request.id)
+def shown_record(access: Access, uuid: str) -> IterationRecord:
+    """With the request that is due, if it has not been made yet. Making it then costs MLflow nothing."""
+    with access.read() as transaction:
+        outcome = next(outcome for outcome in iteration_outcomes(transaction) if outcome.uuid == uuid)
+        due = due_request(transaction)
+    record = build_record(access, outcome)
+    if due is None or due[1].iteration_id != record.number:
+        return record
+    draft = SimpleNamespace(id=due[0], **due[1].draft)
+    request = _request(draft, [SimpleNamespace(**run) for run in draft.planned], record.data)
+    return replace(record, request=request, explanation=draft.explanation)
+
+
+def _request(request: Any, runs: Sequence[Any], data: Measurements) -> RequestRecord:
+    """From the store's rows, or a draft with the same fields."""
     points = planned_points(runs, request.variables, data)
     systems = tuple(dict.fromkeys(run.system_label for run in runs if run.system_label))
     region = {name: (low, high) for name, (low, high) in request.region.items()}
     return RequestRecord(request.id, request.purpose, region, points, request.distance, systems)
+
+
+def _count_new(transaction: Transaction, iteration: Record, data: Data) -> int:
+    if iteration.id == 1:
+        return 0
+    since = imports.c.revision > transaction.get(iterations, iteration.id - 1).revision
+    query = transaction.select(imports, func.min(imports.c.first_measurement)).where(since)
+    first = transaction.connection.scalar(query.where(imports.c.n_measurements > 0))
+    return 0 if first is None else int((data.ids >= first).sum())
 
 
 def _answers(transaction: Transaction, spec: Spec, iteration: Record) -> list[Answer]:

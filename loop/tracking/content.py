@@ -12,15 +12,15 @@ import numpy as np
 
 from loop.systems.model import SystemsModel
 from loop.tracking import story
-from loop.tracking.data_plots import data_plot, residual_plot
 from loop.tracking.figures import png
 from loop.tracking.history import digest
-from loop.tracking.model_plots import front_plot, verdict_plot
+from loop.tracking.plots import plots_of
+from loop.tracking.pyfunc import script_of
 from loop.tracking.record import IterationRecord
-from loop.tracking.run import DESCRIPTION_TAG, WEIGHTS_TAG, Run
-from loop.tracking.system_plots import parameters_plot, systems_plot, tradeoff_plot
+from loop.tracking.run import DESCRIPTION_TAG, FORMS_TAG, Run
 
-MAX_VERDICT_PLOTS = 3
+MAX_FORMS = 12  # whose weights a tag holds
+MAX_FORM = 200  # characters
 # These are addresses, which may hold a password.
 PRIVATE: dict[str, bool | set[str]] = {"tracking": True, "search": {"scheduler"}}
 
@@ -30,14 +30,14 @@ def run_of(record: IterationRecord) -> Run:
     return Run(
         uuid=record.uuid,
         name=f"iteration {record.number}",
-        step=record.number,
         started=finished - round(record.discovery.seconds * 1000),
         finished=finished,
         params=_params(record),
-        metrics=_metrics(record),
+        metrics=[(name, value, finished, record.number) for name, value in _metrics(record).items()],
         tags=_tags(record),
         dataset=_dataset(record),
         files=_files(record),
+        model=script_of(record),
     )
 
 
@@ -74,7 +74,7 @@ def _metrics(record: IterationRecord) -> dict[str, float]:
     if isinstance(leader, SystemsModel):
         metrics |= {"systems": len(leader.labels), "hidden_properties": leader.hidden_properties}
     if record.request:
-        metrics["distance"] = record.request.distance
+        metrics["reach"] = record.request.distance
     if record.answers:
         tests = [answer.verdict.outcomes[0].chi_square for answer in record.answers]
         chi_square = sum(math.inf if test is None else test for test in tests)
@@ -86,10 +86,9 @@ def _metrics(record: IterationRecord) -> dict[str, float]:
 
 def _tags(record: IterationRecord) -> dict[str, str]:
     discovery = record.discovery
-    weights = {
-        _form_id(model.key): round(weight, 4)
-        for model, weight in zip(discovery.models, discovery.weights, strict=True)
-        if weight
+    forms = {
+        _form_id(model.key): (round(weight, 4), model.form[:MAX_FORM])
+        for model, weight in zip(discovery.models[:MAX_FORMS], discovery.weights, strict=False)
     }
     # Empty, not absent: a run that is sent again must lose what no longer holds.
     return {
@@ -98,7 +97,7 @@ def _tags(record: IterationRecord) -> dict[str, str]:
         "state": str(record.state or ""),
         "verdict": "; ".join(map(story.verdict_line, record.answers)),
         "request": story.request_line(record.request) if record.request else "",
-        WEIGHTS_TAG: json.dumps(weights),
+        FORMS_TAG: json.dumps(forms, ensure_ascii=False),
         DESCRIPTION_TAG: story.description(record),
     }
 
@@ -113,7 +112,7 @@ def _dataset(record: IterationRecord) -> dict[str, str]:
     content = hashlib.sha256()
     for column in (data.x, data.y, data.sigma, data.groups):
         if column is not None:
-            content.update(column.tobytes())
+            content.update(np.ascontiguousarray(column).data)
     columns = [{"type": "double", "name": name} for name in (*data.names, record.spec.target.name)]
     return {
         "name": record.spec.name,
@@ -126,20 +125,10 @@ def _dataset(record: IterationRecord) -> dict[str, str]:
 
 
 def _files(record: IterationRecord) -> dict[str, bytes]:
-    leader = record.discovery.leader
-    with np.errstate(all="ignore"):  # Models are drawn where they are undefined or overflow, too.
-        plots = {
-            "data.png": data_plot(record),
-            "front.png": front_plot(record),
-            "residuals.png": residual_plot(record),
-        }
-        if isinstance(leader, SystemsModel):
-            plots |= {"systems.png": systems_plot(record, leader), "L1-L2.png": tradeoff_plot(record)}
-            if leader.varying:
-                plots["parameters.png"] = parameters_plot(record, leader)
-        for answer in record.answers[-MAX_VERDICT_PLOTS:]:
-            plots[f"verdict-R{answer.request_id}.png"] = verdict_plot(record, answer)
-        files = {name: png(figure) for name, figure in plots.items()}
+    try:
+        files = {f"{name}.png": png(figure) for name, figure in plots_of(record).items()}
+    except (ArithmeticError, ValueError) as error:  # Data that defeat a plot must not cost the run.
+        files = {"no-plots.txt": f"The plots could not be drawn: {error}".encode()}
     files["models.csv"] = _csv(_model_rows(record))  # MLflow's own tables round small numbers away.
     files["spec.json"] = record.spec.model_dump_json(exclude=PRIVATE, exclude_none=True, indent=2).encode()
     return files

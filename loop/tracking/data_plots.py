@@ -11,10 +11,11 @@ from matplotlib.figure import Figure
 from loop.design.space import Mask
 from loop.fitting.measurements import Floats, Indices
 from loop.tracking import figures
-from loop.tracking.figures import FAINT, INK, LEADER, REQUEST, RIVALS, plain
+from loop.tracking.figures import FAINT, INK, LEADER, NEW, REQUEST, RIVALS, plain
 from loop.tracking.record import IterationRecord
 
 MAX_ROWS = 1500
+MAX_CENTRE_ROWS = 10_000
 MAX_SLICES = 9
 CURVE_POINTS = 300
 
@@ -26,6 +27,7 @@ class Slice:
     index: int
     log: bool
     x: Floats  # (CURVE_POINTS, n_variables)
+    measured: tuple[float, float]  # the span of the data
 
     @property
     def along(self) -> Floats:
@@ -35,17 +37,18 @@ class Slice:
 def data_plot(record: IterationRecord) -> Figure:
     """The measurements, the leader's and rivals' bands, and the requested region."""
     data, leader = record.data, record.discovery.leader
-    centre, slices = _centre(record), _slices(record)
+    centre = _centre(record)
+    slices = _slices(record, centre)
     rows = _sample(record, data.system == centre[-1] if data.systems else None)
     title = f"Iteration {record.number}: {_count(rows, record)}, and the models with their 95% bands"
     if data.systems:
         title += "\n" + plain(f"In {data.names[-1]} {data.systems.labels[int(centre[-1])]}", 110)
     if len(data.variables) > 1:
-        held = ", ".join(f"{name} = {value:.3g}" for name, value in zip(data.variables, centre, strict=False))
+        held = ", ".join(f"{data.names[line.index]} = {centre[line.index]:.3g}" for line in slices)
         title += "\n" + plain(f"Slices through {held}", 110)
         title += "\nEach measurement is moved onto the slice, and keeps its error against the leader"
     named = min(record.discovery.n_rivals, len(RIVALS) + 1)
-    figure, axes = figures.panels(len(slices), title, 2 + named + bool(record.request))
+    figure, axes = figures.panels(len(slices), title, 2 + named + bool(record.request) + bool(record.n_new))
     fitted = leader.value(data.x[rows])
     for panel, line in zip(axes, slices, strict=True):
         x = np.tile(centre, (len(rows), 1))
@@ -73,7 +76,7 @@ def residual_plot(record: IterationRecord) -> Figure:
     )
     against = [
         (figures.axis_label(record.spec, data.names[line.index]), data.x[:, line.index], line.log)
-        for line in _slices(record, MAX_SLICES - 2 - bool(data.systems))
+        for line in _slices(record, _centre(record), MAX_SLICES - 2 - bool(data.systems))
     ]
     if data.systems:
         against.append((plain(f"{data.names[-1]}, in order of first row", 40), data.x[:, -1] + 1, False))
@@ -83,6 +86,8 @@ def residual_plot(record: IterationRecord) -> Figure:
     title += "\n" + plain(
         f"{_count(rows, record)}; noise: {leader.noise.describe()}; 95% should lie in the band"
     )
+    if record.n_new:
+        title += ". Blue points are new"
     figure, axes = figures.panels(len(against), title)
     for panel, (label, along, log) in zip(axes, against, strict=True):
         panel.axhspan(-1.96, 1.96, color=LEADER, alpha=0.1, linewidth=0)
@@ -104,7 +109,7 @@ def _draw_slice(panel: Axes, record: IterationRecord, line: Slice, measured: Flo
             continue
         colour, role = (RIVALS[rank - 1], "rival") if rank else (LEADER, "leader")
         label = plain(
-            f"{role} {record.model_ids[rank]}, weight {discovery.weights[rank]:.2f}: {model.display}"
+            f"{role} {record.model_ids[rank]}, weight {discovery.weights[rank]:.2g}: {model.display}"
         )
         band = model.predict(line.x)
         panel.plot(
@@ -118,12 +123,10 @@ def _draw_slice(panel: Axes, record: IterationRecord, line: Slice, measured: Flo
         panel.fill_between(line.along, band.low, band.high, color=colour, alpha=0.15, linewidth=0)
     # The view follows the data and the leader up to the request. Further out, any model may explode.
     along = line.along
-    seen = np.vstack([record.data.x, record.request.points]) if record.request else record.data.x
-    near = (along >= seen[:, line.index].min()) & (along <= seen[:, line.index].max())
+    seen = np.r_[line.measured, record.request.points[:, line.index] if record.request else ()]
+    near = (along >= seen.min()) & (along <= seen.max())
     measured = measured[np.isfinite(measured)] if np.isfinite(measured).any() else record.data.y
-    log = figures.spans_decades(np.delete(record.data.y, record.discovery.outliers)) and bool(
-        measured.min() > 0
-    )
+    log = figures.spans_decades(np.delete(record.data.y, discovery.outliers)) and bool(measured.min() > 0)
     shown = np.r_[measured, discovery.leader.value(line.x[near]).clip(*figures.limits(measured, log, 3))]
     if log:
         figures.make_log(panel, panel.yaxis, measured)
@@ -140,17 +143,13 @@ def _draw_rows(panel: Axes, record: IterationRecord, rows: Indices, x: Floats, y
     wild = np.isin(rows, record.discovery.outliers)
     size, alpha = (4, 0.7) if len(rows) < 300 else (2, 0.35)
     label = "measurements" + " (red cross: an outlier, at the edge if off the scale)" * bool(wild.any())
-    panel.plot(
-        x[~wild],
-        y[~wild],
-        "o",
-        color=INK,
-        markersize=size,
-        markeredgewidth=0,
-        alpha=alpha,
-        zorder=2.5,
-        label=label,
-    )
+    panel.plot(x[~wild], y[~wild], "o", color=INK, ms=size, mew=0, alpha=alpha, zorder=2.5, label=label)
+    if record.n_new:
+        new = ~wild & (rows >= len(record.data) - record.n_new)
+        label = "new since the iteration before"
+        panel.plot(
+            x[new], y[new], "o", color=NEW, ms=size + 1.5, mec=INK, mew=size / 6, zorder=3.5, label=label
+        )
     # An outlier goes at the edge of the view, rather than flatten everything else.
     edge = y[wild].clip(*panel.get_ylim())
     panel.plot(x[wild], edge, "x", color="red", markersize=8, zorder=4, clip_on=False, scaley=False)
@@ -186,7 +185,7 @@ def _centre(record: IterationRecord) -> Floats:
     Its system is the measured one with the most runs, and then with the most rows.
     """
     points = record.request.points if record.request else record.data.x
-    centre = np.median(points, axis=0)
+    centre = np.median(points[:: 1 + len(points) // MAX_CENTRE_ROWS], axis=0)
     if record.data.systems:
         numbers, counts = np.unique(record.data.system, return_counts=True)
         runs = np.bincount(points[:, -1].astype(int), minlength=numbers[-1] + 1)[numbers]
@@ -194,15 +193,14 @@ def _centre(record: IterationRecord) -> Floats:
     return centre
 
 
-def _slices(record: IterationRecord, most: int = MAX_SLICES) -> list[Slice]:
+def _slices(record: IterationRecord, centre: Floats, most: int = MAX_SLICES) -> list[Slice]:
     """A slice a variable, over its range and its data. Of too many, those that move the leader most."""
-    centre, slices = _centre(record), []
+    slices, lows, highs = [], record.data.x.min(axis=0), record.data.x.max(axis=0)
     for index, variable in enumerate(map(record.spec.entry, record.spec.names)):
-        measured = record.data.x[:, index]
-        ends = np.array([measured.min(), measured.max(), *(variable.values or variable.range or ())])
+        ends = np.array([lows[index], highs[index], *(variable.values or variable.range or ())])
         log = bool(variable.scale == "log" and ends.min() > 0)
         x = np.tile(centre, (CURVE_POINTS, 1))
         x[:, index] = (np.geomspace if log else np.linspace)(ends.min(), ends.max(), CURVE_POINTS)
-        slices.append(Slice(index, log, x))
+        slices.append(Slice(index, log, x, (lows[index], highs[index])))
     effects = [np.nansum(np.abs(np.diff(record.discovery.leader.value(line.x)))) for line in slices]
     return [slices[i] for i in sorted(np.argsort(np.negative(effects), kind="stable")[:most])]

@@ -17,6 +17,7 @@ from loop.spec import Spec
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 LEADER = "#0072B2"
 RIVALS = ("#D55E00", "#009E73", "#CC79A7", "#E69F00")
+NEW = "#56B4E9"
 REQUEST = "#F0E442"
 INK = "#222222"
 FAINT = "#999999"

@@ -5,7 +5,9 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -17,18 +19,37 @@ from loop.errors import EqloopError
 if TYPE_CHECKING:
     from loop.spec import Spec
 
-PASSWORD = re.compile(r"://[^/:]*:(.+)@|[?&](?:password|pwd)=([^&]+)", re.IGNORECASE)
+# In an address: a password, a token in place of the user, or either in the query.
+SECRET = re.compile(
+    r"://[^/:]*:(.+)@|^https?://([^/:]+)@|[?&]\w*(?:password|pwd|token|secret|key)=([^&]+)", re.IGNORECASE
+)
+SECRET_VARIABLES = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD", "DATABRICKS_TOKEN", "PGPASSWORD")
+MAX_CAUSE = 200  # characters
 
 
 class TrackingError(EqloopError):
     """MLflow cannot be reached, or refused what it was sent."""
 
 
+class Note(StrEnum):
+    """The small files that a campaign keeps in its history's folder."""
+
+    LOCK = "lock"  # held while a process sends
+    SENT = "sent"  # marks what was last sent in full
+    PROBLEM = "problem"  # one that no command has shown yet
+    EXPERIMENT = "experiment"  # its id
+
+
 @dataclass(frozen=True)
 class History:
     uri: str = field(repr=False)  # it may hold a password
-    experiment: str
-    folder: Path  # holds the writers' lock, and the database and artifacts that no server keeps
+    campaign: str
+    suffix: str  # keeps namesakes apart
+    folder: Path  # holds the notes, and the database and artifacts that no server keeps
+
+    @property
+    def experiment(self) -> str:
+        return f"{self.campaign} ({self.suffix})"
 
     @property
     def shown(self) -> str:
@@ -50,11 +71,34 @@ class History:
     def artifacts(self) -> Path:
         return self.folder / "artifacts"
 
+    def note(self, kind: Note) -> Path:
+        return self.folder / f"{self.suffix}.{kind}"
+
+    def read(self, kind: Note) -> str | None:
+        try:
+            return self.note(kind).read_text("utf-8")
+        except OSError:
+            return None
+
+    def mark(self, stamps: Mapping[str, str]) -> str:
+        return digest(f"{self.shown} {stamps}")
+
+    def holds(self, stamps: Mapping[str, str]) -> bool:
+        """Whether all that was sent and, as far as can be told without asking MLflow, is still there."""
+        lost = self.is_default and not (database_file(self.folder).exists() and self.artifacts.exists())
+        return not lost and self.read(Note.SENT) == self.mark(stamps)
+
+    def failure(self, cause: str) -> str:
+        line = self.redact(cause).splitlines()[0][:MAX_CAUSE].rstrip(".")
+        cure = f" If that lasts, delete {self.folder}: it is rebuilt." if self.is_default else ""
+        return f"MLflow at {self.shown} failed: {line}.{cure}"
+
     def redact(self, text: str) -> str:
-        """The text without the password of this history's address."""
-        for match in PASSWORD.finditer(self.uri):
-            password = match[1] or match[2]
-            text = text.replace(password, "***").replace(unquote(password), "***")
+        """The text without any password or token that reaches MLflow."""
+        secrets = [match[match.lastindex or 0] for match in SECRET.finditer(self.uri)]
+        secrets += filter(None, map(os.environ.get, SECRET_VARIABLES))
+        for secret in secrets:
+            text = text.replace(secret, "***").replace(unquote(secret), "***")
         return text
 
 
@@ -68,10 +112,10 @@ def locate(spec: Spec, campaign_uuid: str, store_file: Path | None) -> History:
     else:
         folder = store_file.resolve().with_name(f"{store_file.stem}-mlflow")
     uri = spec.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
-    # The suffix keeps namesakes apart. MLflow fixes an experiment's artifact path for good, so a
-    # folder that was moved or copied needs a new experiment, which the mirror then fills.
+    # MLflow fixes an experiment's artifact path for good, so a folder
+    # that was moved or copied needs a new experiment, which the mirror then fills.
     suffix = digest(campaign_uuid if uri else f"{campaign_uuid} {folder}")[:6]
-    return History(uri or default_uri(folder), f"{spec.name} ({suffix})", folder)
+    return History(uri or default_uri(folder), spec.name, suffix, folder)
 
 
 def database_file(folder: Path) -> Path:

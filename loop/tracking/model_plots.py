@@ -12,7 +12,9 @@ from loop.tracking.figures import FAINT, INK, LEADER, RIVALS, plain
 from loop.tracking.record import Answer, IterationRecord
 
 MAX_LISTED = 8
-MAX_ANSWER_ROWS = 200
+MAX_ANSWER_ROWS = 40
+MAX_TICKS = 14
+MAX_MISS = 4.0  # half intervals
 
 
 def front_plot(record: IterationRecord) -> Figure:
@@ -22,7 +24,7 @@ def front_plot(record: IterationRecord) -> Figure:
     above = np.array([model.score for model in discovery.models]) - discovery.leader.score
     front, rivals = list(discovery.front_indices), slice(1, 1 + discovery.n_rivals)
     listed = sorted((i for i in front if i), key=lambda i: abs(sizes[i] - sizes[0]))[:MAX_LISTED]
-    title = f"Iteration {record.number}: the best model at each size, by its id"
+    title = f"Iteration {record.number}: the best model at each size, by its id. Lower is better"
     figure, (panel,) = figures.panels(1, title, 1 + bool(discovery.n_rivals) + len(listed))
     panel.axhline(0, color=FAINT, linewidth=0.5)
     panel.plot(sizes[front], above[front], "-o", color=INK, linewidth=1, markersize=4)
@@ -54,37 +56,46 @@ def front_plot(record: IterationRecord) -> Figure:
 
 
 def verdict_plot(record: IterationRecord, answer: Answer) -> Figure:
-    """What the frozen models predicted, against what was then measured."""
-    rows = answer.rows.take(slice(0, MAX_ANSWER_ROWS))
-    models = answer.frozen[: 1 + len(RIVALS)]
+    """What the frozen models predicted, against what was then measured: a column for each run."""
+    every, name = answer.rows, answer.rows.names[0]
+    along_setting = len(every.names) == 1
+    order = np.argsort(every.x[:, 0] if along_setting else every.y, kind="stable")
+    rows = every.take(order[:: -(-len(order) // MAX_ANSWER_ROWS)])
+    models, runs = answer.frozen[: 1 + len(RIVALS)], np.arange(1, len(rows) + 1)
     bands = [model.predict(rows.x) for model in models]
     title = f"Request {answer.request_id}: predictions frozen beforehand, with 95% intervals, and what came"
-    if not all(np.isfinite(band.value).all() for band in bands):
-        title += "\nWhere a model has no mark, it is undefined or far off the scale"
-    figure, (panel,) = figures.panels(1, title, 1 + len(models))
-    target = figures.axis_label(record.spec, record.spec.target.name)
-    if len(rows.names) == 1:
-        along, label = rows.x[:, 0], figures.axis_label(record.spec, rows.names[0])
-    else:
-        along, label = rows.y.argsort().argsort().astype(float) + 1, "run, by measured value"
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    panel.plot(along, rows.y, "D", color=INK, markersize=5, zorder=4, label="measured")
-    left, right = figures.limits(along, False, 0.05)
+    title += f" ({len(rows)} of {len(every):,} runs)" * (len(rows) < len(every))
+    figure, (panel, misses) = figures.panels(2, title, 1 + len(models), columns=1)
+    panel.hlines(rows.y, runs - 0.42, runs + 0.42, color=INK, linewidth=1.8, zorder=4, label="measured")
+    misses.axhspan(-1, 1, color=FAINT, alpha=0.2, linewidth=0)
     for rank, (model, band, outcome) in enumerate(zip(models, bands, answer.verdict.outcomes, strict=False)):
         colour, role = (RIVALS[rank - 1], "rival") if rank else (LEADER, "leader")
-        fate = "held" if outcome.passed else "failed"
-        # Side by side, so that one model's intervals do not hide another's.
-        beside = along + 0.005 * rank * (right - left)
+        fate, marker = ("held", "o") if outcome.passed else ("failed", "x")
+        beside = runs + 0.16 * (rank - (len(models) - 1) / 2)
         text = plain(f"{role}, {fate} ({chance(outcome.p_value)}): {model.display}")
-        panel.plot(beside, band.value, "o" if outcome.passed else "x", color=colour, markersize=4, label=text)
-        panel.vlines(
-            beside, band.prediction_low, band.prediction_high, color=colour, linewidth=1.2, alpha=0.7
-        )
+        panel.plot(beside, band.value, marker, color=colour, markersize=4, label=text)
+        panel.vlines(beside, band.prediction_low, band.prediction_high, color=colour, lw=1.2, alpha=0.7)
+        end = np.where(rows.y > band.value, band.prediction_high, band.prediction_low)
+        miss = ((rows.y - band.value) / np.abs(end - band.value)).clip(-MAX_MISS, MAX_MISS)
+        misses.plot(beside, miss, marker, color=colour, markersize=4, clip_on=False)
     log = figures.spans_decades(rows.y)
     if log:
         figures.make_log(panel, panel.yaxis, rows.y)
     predicted = np.concatenate([np.r_[band.prediction_low, band.prediction_high] for band in bands])
     panel.set_ylim(figures.limits(np.r_[rows.y, predicted.clip(*figures.limits(rows.y, log, 1))], log, 0.08))
-    panel.set(xlim=(left, right), xlabel=label, ylabel=target)
+    panel.set_ylabel(figures.axis_label(record.spec, record.spec.target.name))
+    misses.set(ylim=(-MAX_MISS, MAX_MISS), ylabel="miss / half the interval")
+    misses.set_title(
+        "Measured minus predicted. In the band: inside the interval. At the edge: further off",
+        fontsize=9,
+        loc="left",
+    )
+    ticks = runs[:: -(-len(runs) // MAX_TICKS)]
+    labels = [f"{value:.4g}" for value in rows.x[ticks - 1, 0]] if along_setting else ticks
+    for axes in (panel, misses):
+        axes.set_xticks(ticks, labels, fontsize=9)
+        axes.set_xlim(0.4, len(runs) + 0.6)
+    by = figures.axis_label(record.spec, name) if along_setting else "the measured value"
+    misses.set_xlabel(f"the runs, by {by}")
     figures.legend(figure, panel)
     return figure

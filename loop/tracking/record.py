@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class RequestRecord:
-    """The request that was made from an iteration."""
+    """The request that was made, or is due, from an iteration."""
 
     id: int
     purpose: str
@@ -53,3 +53,4 @@ class IterationRecord:
     state: str | None = None  # None until a plan is made from this iteration
     explanation: Sequence[str] = ()  # the plan's
     request: RequestRecord | None = None
+    n_new: int = 0  # the last rows of `data`, which came since the iteration before

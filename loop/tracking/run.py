@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 UUID_TAG = "eqloop.uuid"
 STAMP_TAG = "eqloop.stamp"  # written last, so a run that has it is complete
-WEIGHTS_TAG = "eqloop.weights"  # JSON of {form id: weight}, the leader first
+FILES_TAG = "eqloop.files"  # the names of its artifacts, by which their loss is noticed
+FORMS_TAG = "eqloop.forms"  # JSON of {form id: [weight, form]}, the leader first
+SETTLED_TAG = "eqloop.settled"  # the summary's: how many iterations need no checking, and their digest
 DESCRIPTION_TAG = "mlflow.note.content"
 SUMMARY = "summary"  # the summary run's name, and what it has for a UUID
 VIEW = "history"  # the saved view that the UI lands on
+MODEL = "model"  # the leader's folder among the artifacts
 
 # MLflow's own limits, in characters.
 MAX_TAG = 8000
@@ -17,14 +21,22 @@ MAX_PARAM = 6000
 
 
 @dataclass(frozen=True)
+class Script:
+    """A model from code."""
+
+    source: str
+    columns: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Run:
     uuid: str
     name: str
-    step: int
     started: int  # milliseconds since 1970
     finished: int
-    params: dict[str, str]
-    metrics: dict[str, float]
-    tags: dict[str, str]
-    dataset: dict[str, str]  # the arguments of mlflow.entities.Dataset
-    files: dict[str, bytes]
+    metrics: Sequence[tuple[str, float, int, int]]  # name, value, time, step
+    tags: Mapping[str, str]
+    files: Mapping[str, bytes]
+    params: Mapping[str, str] = field(default_factory=dict)
+    dataset: Mapping[str, str] | None = None  # the arguments of mlflow.entities.Dataset
+    model: Script | None = None

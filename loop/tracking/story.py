@@ -12,11 +12,12 @@ def description(record: IterationRecord) -> str:
     """What came back, which equations died, what stands, and what is asked next."""
     discovery, leader = record.discovery, record.discovery.leader
     paragraphs = [_came_back(answer) for answer in record.answers]
+    new = f" ({record.n_new:,} new)" * bool(record.n_new)
     paragraphs.append(
-        f"**Leader** on {counted(len(record.data), 'measurement')}: "
+        f"**Leader** on {counted(len(record.data), 'measurement')}{new}: "
         f"{code(f'{record.spec.target.name} = {leader.display}')}"
         + (f" ({text(leader.hypothesis)})" if leader.hypothesis else "")
-        + f", with weight {discovery.weights[0]:.2f} against {counted(discovery.n_rivals, 'rival')}."
+        + f", with weight {discovery.weights[0]:.2g} against {counted(discovery.n_rivals, 'rival')}."
         + f" Noise: {text(leader.noise.describe())}."
         + (f" {counted(len(discovery.outliers), 'outlier')} got no weight." if discovery.outliers else "")
         + " The search was interrupted." * discovery.interrupted
@@ -26,7 +27,7 @@ def description(record: IterationRecord) -> str:
     if record.state:
         paragraphs.append(f"**State:** {code(record.state)}. {text(' '.join(record.explanation))}")
     if record.request:
-        paragraphs.append(f"**Asked:** {text(request_line(record.request))}.")
+        paragraphs.append(f"**To measure next:** {text(request_line(record.request))}.")
     return "\n\n".join(paragraphs)
 
 

@@ -24,9 +24,10 @@ def systems_plot(record: IterationRecord, leader: SystemsModel) -> Figure:
     """A panel a system: its curve or, with several variables, what was measured against the prediction."""
     data, spec = record.data, record.spec
     own = {number: rows for number, rows in enumerate(data.by_system()) if len(rows)}
-    shown, errors = list(own), leader.standardised(data) ** 2
+    shown = list(own)
     title = plain(f"{spec.target.name} = {leader.display}, in each system, with 95% bands", 110)
     if len(own) > MAX_SYSTEMS:
+        errors = leader.standardised(data) ** 2
         ranked = sorted(own, key=lambda number: errors[own[number]].mean())
         shown = [ranked[place] for place in np.linspace(0, len(own) - 1, MAX_SYSTEMS).round().astype(int)]
         title += f"\n{MAX_SYSTEMS} of {len(own):,} systems, evenly from the best fitted to the worst"
@@ -87,9 +88,8 @@ def parameters_plot(record: IterationRecord, leader: SystemsModel) -> Figure:
     names = [*list(properties)[:room], *quantities][:MAX_QUANTITIES]
     quantities |= properties
     title = plain(f"The parameters of {leader.display} in {len(numbers):,} systems", 110)
-    title += (
-        f"\nHidden properties: {leader.hidden_properties}. Points on a curve mean that one fixes the other"
-    )
+    title += f"\nHidden properties: {leader.hidden_properties}"
+    title += ". Points on a curve mean that one fixes the other" * (len(names) > 1)
     title += ". Bars are standard errors" * (len(numbers) <= MAX_ERROR_BARS and len(names) > 1)
     figure, axes = figures.panels(len(names) ** 2, title, columns=len(names))
     for (row, column), panel in np.ndenumerate(np.array(axes, dtype=object).reshape(len(names), -1)):

@@ -14,9 +14,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from loop.tracking.history import History, TrackingError
+from loop.tracking.history import History, Note, TrackingError
 from loop.tracking.run import VIEW
-from loop.tracking.worker import MLFLOW_SETTINGS, worker
+from loop.tracking.sender import MLFLOW_SETTINGS
 
 # MLflow's UI has no login, so only this machine may see it.
 HOST = "127.0.0.1"
@@ -41,12 +41,10 @@ class Ui:
 
 @contextmanager
 def serve(history: History, port: int = 5000) -> Iterator[Ui]:
-    """The UI, ready for a browser. If the port is taken, a free one is used."""
+    """The UI on a history that was sent, ready for a browser. If the port is taken, a free one is used."""
     if not (history.on_server or history.in_database):
         raise TrackingError(f"The history is at {history.shown}. Open that service's own UI to see it.")
-    worker.call(history, "reach")
-    experiment = worker.call(history, "experiment_id")
-    worker.stop()
+    experiment = history.read(Note.EXPERIMENT)
     page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
     if history.on_server:
         address = urlsplit(history.uri.rstrip("/"))

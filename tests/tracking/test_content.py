@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.optimize import curve_fit
 
 from loop.fitting.measurements import Measurements
-from loop.tracking import markdown
+from loop.tracking import content, markdown
 from loop.tracking.content import run_of
 from loop.tracking.data_plots import MAX_ROWS, MAX_SLICES, data_plot, residual_plot
 from loop.tracking.figures import png
@@ -41,7 +41,7 @@ def test_a_run_tells_its_iteration():
     assert plots == {"data.png", "front.png", "residuals.png", "verdict-R1.png"}
     assert all(Image.open(io.BytesIO(run.files[name])).width == 1000 for name in plots)
     assert (run.params["seed"], run.params["search.criterion"]) == ("7", "description_length")
-    assert run.metrics["measurements"] == 26
+    assert ("measurements", 26, run.finished, 2) in run.metrics
     story = unescape(run.tags[DESCRIPTION_TAG])
     assert record.discovery.leader.display in story
     assert all(line in story for line in record.answers[0].verdict.lines)
@@ -69,7 +69,7 @@ def test_the_request_the_knee_and_the_answer_are_where_they_belong():
     assert drawn(front_plot(second).axes[0], "knee").get_xydata().tolist() == [[2, 0]]
     (answer,) = second.answers
     panel = verdict_plot(second, answer).axes[0]
-    assert_allclose(drawn(panel, "measured").get_ydata(), answer.rows.y)
+    assert_allclose([bar[0, 1] for bar in drawn(panel, "measured").get_segments()], answer.rows.y)
     assert_allclose(drawn(panel, "leader").get_ydata(), first.discovery.leader.value(answer.rows.x))
 
 
@@ -112,6 +112,16 @@ def test_an_outlier_is_marked_and_does_not_flatten_the_plot():
     (cross,) = (line for line in panel.lines if line.get_marker() == "x")
     assert cross.get_xydata().tolist() == [[data.x[0, 0], panel.get_ylim()[1]]]
     assert panel.get_ylim()[1] < 10
+
+
+def test_new_rows_stand_out():
+    record = replace(campaign()["uuid-2"], n_new=6)
+    assert_allclose(drawn(data_plot(record).axes[0], "new").get_ydata(), record.answers[0].rows.y)
+
+
+def test_data_that_defeat_a_plot_cost_only_the_plots(monkeypatch):
+    monkeypatch.setattr(content, "plots_of", lambda record: 1 / 0)
+    assert set(run_of(campaign()["uuid-1"]).files) == {"no-plots.txt", "models.csv", "spec.json"}
 
 
 def test_identical_measurements_can_be_drawn():

@@ -43,12 +43,20 @@ def test_a_moved_default_history_gets_a_new_experiment(tmp_path):
     assert before.experiment != after.experiment
 
 
+def test_a_token_that_a_server_repeats_is_not_shown(monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "hunter2")
+    failure = locate(spec(uri="https://mlflow.invalid"), "one", None).failure("401: Bearer hunter2 expired")
+    assert failure.endswith("Bearer *** expired.")
+
+
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(
     st.text("XYZ@:/?&%# ", max_size=8).map(lambda middle: f"Q{middle}Q"),
     st.sampled_from(
         [
             "https://ann:{}@mlflow.invalid/",
+            "https://{}@mlflow.invalid/",
+            "https://mlflow.invalid/?access_token={}",
             "postgresql://ann:{}@db.invalid:5432/mlflow",
             "postgresql://db.invalid/mlflow?user=ann&password={}&sslmode=require",
         ]

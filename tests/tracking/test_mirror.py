@@ -1,56 +1,55 @@
-import pickle
 import shutil
-import socket
-import subprocess
-import sys
 from dataclasses import replace
 from functools import cache
-from urllib.parse import urlsplit
+from itertools import count
 
 import pytest
-import requests
 
 from loop.tracking import content
 from loop.tracking.history import TrackingError
-from loop.tracking.mirror import sync
 from loop.tracking.record import RequestRecord
 from loop.tracking.run import DESCRIPTION_TAG, STAMP_TAG, UUID_TAG
+from loop.tracking.sender import MLFLOW_SETTINGS
 from loop.tracking.ui import serve
-from loop.tracking.worker import worker
 from tests.tracking.records import campaign
 
-BOTH = ("uuid-1", "uuid-2")
-STAMPS = dict.fromkeys(BOTH, "")
+STAMPS = {"uuid-1": "a", "uuid-2": "b"}
 NAMES = ["iteration 1", "iteration 2", "summary"]
-run_of = cache(content.run_of)
-
-
-@pytest.fixture(autouse=True)
-def _drawn_once_and_unreported(monkeypatch):
-    monkeypatch.setattr(content, "run_of", run_of)
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
 
 
 @pytest.fixture(scope="module")
 def empty_database(tmp_path_factory):
-    from mlflow import MlflowClient
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in MLFLOW_SETTINGS.items():
+            patch.setenv(name, value)
+        from mlflow import MlflowClient
 
-    file = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
-    MlflowClient(f"sqlite:///{file}")
-    return file
+        file = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
+        MlflowClient(f"sqlite:///{file}")
+        yield file
 
 
 @pytest.fixture
 def history(history_at, empty_database):
-    """The default history. Its database is copied in, as MLflow takes seconds to make one."""
+    """The default history. Its database is copied in, as MLflow is slow to make one."""
     history = history_at()
     history.folder.mkdir()
     shutil.copy(empty_database, history.folder)
     return history
 
 
-def send(history, stamps=STAMPS):
-    return sync(history, stamps, campaign().__getitem__)
+@cache
+def drawn(uuid):
+    return replace(content.run_of(campaign()[uuid]), model=None)
+
+
+def send(history, stamps=STAMPS, build=drawn, **options):
+    """The UUIDs that had to be written."""
+    from loop.tracking.mirror import sync
+
+    sent = []
+    sync(history, lambda: stamps, lambda uuid: sent.append(uuid) or build(uuid), **options)
+    return sent
 
 
 def read(history):
@@ -63,26 +62,26 @@ def read(history):
 
 
 def names(history):
-    return [run.info.run_name for run in read(history)[1]]
+    return [run.info.run_name for run in read(history)[1] if run.info.status == "FINISHED"]
 
 
-def test_iterations_become_runs_and_a_summary(history, capfd):
-    capfd.readouterr()
-    delivery = send(history)
-    assert (delivery.sent, delivery.pending, delivery.problem) == (BOTH, (), None)
-    assert capfd.readouterr() == ("", "")
+def test_iterations_become_runs_and_a_summary(history):
+    assert not history.holds(STAMPS)
+    assert send(history) == ["uuid-2", "uuid-1"]
+    assert history.holds(STAMPS)
+    assert names(history) == NAMES
     client, (first, second, summary) = read(history)
-    assert {run.info.status for run in (first, second, summary)} == {"FINISHED"}
     assert first.info.end_time == campaign()["uuid-1"].finished.timestamp() * 1000
     assert first.data.tags["request"] == "R1 discriminate, 6 runs: S 5 to 8"
-    digests = {run.inputs.dataset_inputs[0].dataset.digest for run in (first, second)}
-    assert len(digests) == 2
+    assert len({run.inputs.dataset_inputs[0].dataset.digest for run in (first, second)}) == 2
     assert (history.artifacts / second.info.run_id / "artifacts" / "verdict-R1.png").is_file()
+    assert (history.artifacts / summary.info.run_id / "artifacts" / "progress.png").is_file()
 
     def chart(key):
         return sorted((m.step, m.value) for m in client.get_metric_history(summary.info.run_id, key))
 
     assert chart("measurements") == [(1, 20), (2, 26)]
+    assert chart("reach") == [(1, 0.76)]
     (_, before), (_, after) = chart(f"weight/{second.data.tags['form']}")
     assert before < 0.9 < after
     assert first.data.tags["request"] in summary.data.tags[DESCRIPTION_TAG]
@@ -91,105 +90,84 @@ def test_iterations_become_runs_and_a_summary(history, capfd):
 def test_a_run_is_sent_once_updated_in_place_and_repaired(history):
     send(history)
     client, before = read(history)
-    assert sync(history, STAMPS, {}.__getitem__).sent == ()
+    assert send(history) == []
 
     request = RequestRecord(2, "confirm", {"S": (0, 10)}, campaign()["uuid-2"].data.x[:3], 0.2)
-    planned = replace(campaign()["uuid-2"], state="confirming", request=request)
-    stamps = STAMPS | {"uuid-2": "confirming/2"}
-    assert sync(history, stamps, {"uuid-2": planned}.__getitem__).sent == ("uuid-2",)
+    planned = content.run_of(replace(campaign()["uuid-2"], state="confirming", request=request))
+    stamps = STAMPS | {"uuid-2": "confirming"}
+    assert send(history, stamps, lambda _: replace(planned, model=None)) == ["uuid-2"]
     _, (_, second, summary) = read(history)
     assert second.info.run_id == before[1].info.run_id
     assert second.data.tags["state"] == summary.data.tags["state"] == "confirming"
-    assert len(client.get_metric_history(summary.info.run_id, "rivals")) == 2
+    assert [len(client.get_metric_history(run.info.run_id, "rivals")) for run in (second, summary)] == [1, 2]
 
     # What a kill leaves, and what a second machine could add.
     client.delete_tag(before[0].info.run_id, STAMP_TAG)
     client.create_run(summary.info.experiment_id, tags={UUID_TAG: "uuid-1"}, run_name="iteration 1")
-    assert send(history, stamps).sent == ("uuid-1",)
-    assert names(history) == NAMES
+    assert send(history, stamps) == ["uuid-1"]
+    assert len(read(history)[1]) == 3
 
     client.delete_experiment(summary.info.experiment_id)
-    assert send(history, stamps).problem is None
-    assert read(history)[0].get_experiment(summary.info.experiment_id).lifecycle_stage == "active"
+    send(history, stamps)
+    assert client.get_experiment(summary.info.experiment_id).lifecycle_stage == "active"
     assert names(history) == NAMES
 
-    shutil.rmtree(history.folder)
-    assert send(history).sent == BOTH
-    assert len(list(history.artifacts.glob("*/artifacts/data.png"))) == 2
 
-
-def test_two_processes_double_nothing_and_keep_mlflow_to_themselves(history):
-    program = (
-        "import os, pickle, sys; from loop.tracking.worker import worker; before = dict(os.environ)\n"
-        "history, runs = pickle.load(sys.stdin.buffer)\n"
-        "for run in runs: worker.call(history, 'write', run, 'stamp'); worker.call(history, 'summarize')\n"
-        "assert 'mlflow' not in sys.modules and before == os.environ"
-    )
-    task = pickle.dumps((history, [replace(run_of(record), files={}) for record in campaign().values()]))
-    writers = [subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE) for _ in range(2)]
-    for writer in writers:
-        with writer.stdin:
-            writer.stdin.write(task)
-    assert [writer.wait() for writer in writers] == [0, 0]
+@pytest.mark.parametrize("lost", ["artifacts", "mlflow.db"])
+def test_what_is_lost_is_rebuilt(history, lost):
+    send(history)
+    (history.folder / lost).rename(history.folder / "gone")
+    assert not history.holds(STAMPS)
+    assert send(history) == ["uuid-2", "uuid-1"]
+    assert names(history) == NAMES
     client, runs = read(history)
-    assert [run.info.run_name for run in runs] == NAMES
+    assert all(client.list_artifacts(run.info.run_id) for run in runs)
+
+
+def test_a_write_that_is_cut_short_at_any_call_is_completed(history, monkeypatch):
+    from mlflow import MlflowClient
+
+    def cut_once(name):
+        call, calls = getattr(MlflowClient, name), count()
+
+        def cut(*arguments, **options):
+            result = call(*arguments, **options)
+            if next(calls) == 0:
+                raise TimeoutError  # It took effect, but the answer was lost.
+            return result
+
+        monkeypatch.setattr(MlflowClient, name, cut)
+
+    for name in ("create_experiment", "create_run", "log_batch", "log_inputs", "log_artifacts", "set_tag"):
+        cut_once(name)
+        with pytest.raises(TimeoutError):
+            send(history)
+        assert not history.holds(STAMPS)
+    assert send(history) == ["uuid-1"]
+    client, runs = read(history)
+    assert [run.info.run_name for run in runs] == names(history) == NAMES
     assert client.search_runs([runs[0].info.experiment_id], run_view_type=2) == []  # none made and deleted
 
 
-def test_an_iteration_that_cannot_be_drawn_holds_up_no_other(history, monkeypatch):
-    def draw(record):
-        if record.number == 1:
-            raise ValueError("Axis limits cannot be NaN")
-        return run_of(record)
+def test_old_runs_are_looked_at_only_to_verify(history, monkeypatch):
+    from mlflow import MlflowClient
 
-    monkeypatch.setattr(content, "run_of", draw)
-    delivery = send(history)
-    assert (delivery.sent, delivery.pending) == (("uuid-2",), ("uuid-1",))
-    assert "Iteration 1" in delivery.problem
+    def numbered(uuid):
+        run, number = drawn("uuid-1"), int(uuid)
+        metrics = [(key, number if key == "iteration" else v, 0, number) for key, v, *_ in run.metrics]
+        return replace(run, uuid=uuid, name=uuid, started=number, metrics=metrics, files={"a.txt": b"a"})
 
-
-def test_the_ui_serves_the_history_and_works_as_a_labs_server(history, history_at, capfd):
-    send(history)
-    with socket.create_server(("127.0.0.1", 0)) as taken, serve(history, taken.getsockname()[1]) as ui:
-        server = f"http://{urlsplit(ui.url).netloc}"
-        assert urlsplit(ui.url).port != taken.getsockname()[1]
-        _, (first, *_) = read(replace(history, uri=server))
-        assert f"/#/experiments/{first.info.experiment_id}/runs?" in ui.url
-        plot = requests.get(f"{server}/get-artifact", {"run_uuid": first.info.run_id, "path": "data.png"})
-        assert plot.content.startswith(b"\x89PNG")
-
-        remote = history_at(server.replace("://", "://ann:hunter2@"))
-        assert send(remote).sent == BOTH
-        assert names(remote) == NAMES
-        with serve(remote) as theirs:
-            assert theirs.url.startswith(f"{server}/#/experiments/")
-            assert theirs.server is None
-    assert send(remote).problem is not None
-    assert capfd.readouterr().out == ""
-
-
-@pytest.mark.parametrize("scheme", ["http", "postgresql+psycopg"])
-@pytest.mark.parametrize("listening", [False, True], ids=["refusing", "silent"])
-def test_a_dead_server_is_a_warning(history_at, monkeypatch, scheme, listening):
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
-    with socket.socket() as dead:
-        dead.bind(("127.0.0.1", 0))
-        if listening:
-            dead.listen()
-        history = history_at(f"{scheme}://ann:hunter2@127.0.0.1:{dead.getsockname()[1]}/mlflow")
-        delivery = send(history)
-    assert (delivery.sent, delivery.pending) == ((), BOTH)
-    assert history.shown in delivery.problem
-    assert ("time" if listening else "refused") in delivery.problem
-    assert "hunter2" not in delivery.problem
-
-
-def test_a_killed_worker_is_replaced(history_at):
-    history = history_at()
-    worker.call(history, "reach")
-    worker._child.kill()
-    worker._child.wait()
-    assert worker.call(history, "reach") is None
+    stamps = {str(number): "a" for number in range(1, 9)}
+    send(history, stamps, numbered)
+    client, (first, *_, summary) = read(history)
+    shutil.rmtree(history.artifacts / first.info.run_id)
+    listed, real = set(), MlflowClient.list_artifacts
+    monkeypatch.setattr(MlflowClient, "list_artifacts", lambda self, run: listed.add(run) or real(self, run))
+    stamps |= {"8": "b", "9": "a"}
+    assert send(history, stamps, numbered) == ["9", "8"]
+    assert len(listed) == 3  # iterations 7 and 8, and the summary
+    assert sorted(m.step for m in client.get_metric_history(summary.info.run_id, "rivals")) == [*range(1, 10)]
+    assert send(history, stamps, numbered, verify=True) == ["1"]
 
 
 def test_a_history_elsewhere_has_no_ui_here(history_at):

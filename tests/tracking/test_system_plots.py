@@ -59,5 +59,5 @@ def test_a_run_has_every_plot_with_two_variables_a_verdict_and_a_request_for_a_n
     assert {name for name, content in run.files.items() if content[1:4] == b"PNG"} == {
         f"{p}.png" for p in plots
     }
-    assert (run.metrics["systems"], run.metrics["hidden_properties"]) == (COUNT, 1)
+    assert {("systems", COUNT), ("hidden_properties", 1)} <= {metric[:2] for metric in run.metrics}
     assert run.tags["request"].endswith("in system new")
