@@ -87,13 +87,6 @@ def test_a_retracted_row_does_not_come_back(bench):
     assert campaign.measurements(last=2)["id"].tolist() == [3, 4]
 
 
-def test_a_file_saved_again_by_a_spreadsheet_is_a_repeat(bench, tmp_path):
-    campaign, first = bench.create(), bench.first_rows()
-    campaign.ingest(first)
-    first.to_csv(tmp_path / "again.csv", index=False, float_format="%.15g")
-    assert counts(campaign.ingest(tmp_path / "again.csv")) == (0, 10, 0)
-
-
 def test_a_dry_run_or_one_bad_file_stores_nothing(bench):
     campaign = bench.create()
     assert counts(campaign.ingest(rows(1, 2), rows(1, 2, 3), dry_run=True)) == (3, 2, 0)

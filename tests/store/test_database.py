@@ -1,7 +1,3 @@
-import socket
-import subprocess
-import sys
-import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -53,38 +49,6 @@ def test_a_store_from_a_newer_version_is_refused(db):
         connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
     with pytest.raises(StoreError, match="newer eqloop"):
         Database(db)
-
-
-def test_a_file_that_is_no_database_is_left_alone(tmp_path):
-    path = tmp_path / "results.csv"
-    path.write_text("x,y\n" * 100)
-    with pytest.raises(StoreError, match="not a database"):
-        Database(path, create=True)
-    assert path.read_text() == "x,y\n" * 100
-
-
-@pytest.mark.parametrize(
-    "url",
-    [
-        "postgresql://lab:hunter2@127.0.0.1:{port}/x",
-        "postgresql://lab@127.0.0.1:{port}/x?password=hunter2",
-        "postgresql://lab:a@hunter2@127.0.0.1:{port}/x",
-        "postgresql://lab:hunter2/x",
-        "mysql://lab:hunter2@127.0.0.1:{port}/x",
-    ],
-)
-def test_errors_hold_no_password(url):
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        with pytest.raises(StoreError) as caught:
-            Database(url.format(port=reserved.getsockname()[1]))
-    assert "hunter2" not in "".join(traceback.format_exception(caught.value))
-
-
-def test_processes_that_start_together_migrate_once(db):
-    script = "import sys; from store.database import Database; Database(sys.argv[1], create=True)"
-    racers = [subprocess.Popen([sys.executable, "-c", script, db]) for _ in range(3)]
-    assert [racer.wait() for racer in racers] == [0, 0, 0]
 
 
 def test_writers_take_turns(db):

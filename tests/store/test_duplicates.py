@@ -51,3 +51,16 @@ def test_a_growing_log_of_coarse_readings_is_stored_once(days):
             SimpleNamespace(first_measurement=len(log) + 1, n_measurements=len(day), repeated=repeated)
         )
         log += day
+
+
+@quick
+@given(st.floats(allow_nan=False, allow_infinity=False, min_value=-1e308, max_value=1e308))
+def test_a_number_cut_to_fifteen_digits_is_found_and_is_the_same(number):
+    exact, saved = np.array([number]), np.array([float(f"{number:.15g}")])
+    assert lookup_keys(exact)[0] in keys_near(saved)
+    assert np.array_equal(*codes(exact, saved))
+
+
+def test_the_ticks_of_a_fast_clock_stay_apart():
+    ticks = 1.8e9 + np.arange(100) * 1e-3
+    assert len(np.unique(np.concatenate(codes(ticks[:50], ticks[50:])))) == 100
