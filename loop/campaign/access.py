@@ -12,7 +12,7 @@ from loop.errors import CampaignError
 from loop.spec import Spec
 from store.campaigns import Transaction, campaign_names, choose_campaign, open_campaign, spec_content
 from store.database import Database
-from store.errors import StoreError
+from store.errors import MissingError, StoreError, UnavailableError
 
 DEFAULT_DB = "eqloop.db"
 Location = str | os.PathLike[str] | None
@@ -20,51 +20,66 @@ Location = str | os.PathLike[str] | None
 log = logging.getLogger("eqloop")
 
 
-@dataclass(frozen=True)
+class NotFoundError(CampaignError):
+    """The campaign, request, model or measurement that was named does not exist."""
+
+
+class UnreachableError(CampaignError):
+    """The database cannot be used at present. Trying again later may succeed."""
+
+
+@dataclass
 class Access:
     database: Database
     name: str
 
     @classmethod
     def existing(cls, db: Location, name: str | None) -> Access:
-        with _as_campaign_error():
-            database = Database(_locate(db))
+        return cls.chosen(open_store(db), name)
+
+    @classmethod
+    def chosen(cls, database: Database, name: str | None) -> Access:
+        with as_campaign_error():
             return cls(database, choose_campaign(database, name))
 
     @classmethod
     def creating(cls, db: Location, name: str) -> Access:
-        with _as_campaign_error():
-            return cls(Database(_locate(db), create=True), name)
+        return cls(open_store(db, create=True), name)
 
     def campaign_names(self) -> Sequence[str]:
-        with _as_campaign_error():
+        with as_campaign_error():
             return campaign_names(self.database)
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with _as_campaign_error(), open_campaign(self.database, self.name) as transaction:
+        with as_campaign_error(), open_campaign(self.database, self.name) as transaction:
             yield transaction
 
     @contextmanager
     def write(self, *, create: bool = False) -> Iterator[Transaction]:
         with (
-            _as_campaign_error(),
+            as_campaign_error(),
             open_campaign(self.database, self.name, write=True, create=create) as locked,
         ):
             yield locked
+
+
+def open_store(db: Location, *, create: bool = False) -> Database:
+    with as_campaign_error():
+        return Database(db or os.environ.get("EQLOOP_DB") or DEFAULT_DB, create=create)
 
 
 def spec_of(transaction: Transaction, spec_id: int | None = None) -> Spec:
     return Spec.from_json(spec_content(transaction, spec_id))
 
 
-def _locate(db: Location) -> str | os.PathLike[str]:
-    return db or os.environ.get("EQLOOP_DB") or DEFAULT_DB
-
-
 @contextmanager
-def _as_campaign_error() -> Iterator[None]:
+def as_campaign_error() -> Iterator[None]:
     try:
         yield
+    except MissingError as error:
+        raise NotFoundError(str(error)) from None
+    except UnavailableError as error:
+        raise UnreachableError(str(error)) from None
     except StoreError as error:
         raise CampaignError(str(error)) from None

@@ -1,1 +1,1 @@
-"""The HTTP service."""
+"""The HTTP service. Thin: parse, call, reply."""
