@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 UUID_TAG = "eqloop.uuid"
-STAMP_TAG = "eqloop.stamp"  # written last, so a run that has it is complete
-FILES_TAG = "eqloop.files"  # the names of its artifacts, by which their loss is noticed
-FORMS_TAG = "eqloop.forms"  # JSON of {form id: [weight, form]}, the leader first
-SETTLED_TAG = "eqloop.settled"  # the summary's: how many iterations need no checking, and their digest
+# The UI hides tags that start with "mlflow.", and these are of no use to a reader.
+STAMP_TAG = "mlflow.eqloop.stamp"  # written last, so a run that has it is complete
+FILES_TAG = "mlflow.eqloop.files"  # the names of its artifacts, by which their loss is noticed
+FORMS_TAG = "mlflow.eqloop.forms"  # JSON of {form id: [weight, form]}, the leader first
+SETTLED_TAG = "mlflow.eqloop.settled"  # the summary's count and digest of iterations that need no check
 DESCRIPTION_TAG = "mlflow.note.content"
 SUMMARY = "summary"  # the summary run's name, and what it has for a UUID
 VIEW = "history"  # the saved view that the UI lands on

@@ -14,7 +14,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -94,15 +94,7 @@ class Sender:
             return idle[1]
         if idle:
             _let_go(idle[1])
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", self._module, *imports],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={**DEFAULTS, **os.environ, **MLFLOW_SETTINGS, "PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Closing the terminal must not end it.
-        )
+        return start_child(self._module, imports, {}, subprocess.PIPE)
 
     def _keep(self, child: subprocess.Popen[bytes] | None) -> None:
         idle = (_surroundings(), child) if child else None
@@ -111,6 +103,27 @@ class Sender:
         if spare:
             with spare[1]:
                 spare[1].kill()
+
+
+def start_child(
+    module: str, arguments: Sequence[str], settings: Mapping[str, str], stdout: int
+) -> subprocess.Popen[bytes]:
+    """A process in which to import MLflow. A signal to the terminal's processes does not reach it."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *arguments],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=stdout,
+        stderr=subprocess.DEVNULL,
+        env={
+            **DEFAULTS,
+            **os.environ,
+            **MLFLOW_SETTINGS,
+            **settings,
+            "PYTHONPATH": os.pathsep.join(sys.path),
+        },
+        start_new_session=True,
+    )
 
 
 def _surroundings() -> object:

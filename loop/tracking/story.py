@@ -9,25 +9,29 @@ from loop.tracking.record import Answer, IterationRecord, RequestRecord
 
 
 def description(record: IterationRecord) -> str:
-    """What came back, which equations died, what stands, and what is asked next."""
-    discovery, leader = record.discovery, record.discovery.leader
-    paragraphs = [_came_back(answer) for answer in record.answers]
+    """What came back, what stands and what is next, a line each: MLflow folds away the rest."""
+    discovery, leader, target = record.discovery, record.discovery.leader, record.spec.target.name
     new = f" ({record.n_new:,} new)" * bool(record.n_new)
-    paragraphs.append(
+    lines = [
+        record.answers and f"**Came back:** {'; '.join(map(verdict_line, record.answers))}.",
         f"**Leader** on {counted(len(record.data), 'measurement')}{new}: "
-        f"{code(f'{record.spec.target.name} = {leader.display}')}"
+        + code(f"{target} = {leader.display}")
         + (f" ({text(leader.hypothesis)})" if leader.hypothesis else "")
-        + f", with weight {discovery.weights[0]:.2g} against {counted(discovery.n_rivals, 'rival')}."
-        + f" Noise: {text(leader.noise.describe())}."
-        + (f" {counted(len(discovery.outliers), 'outlier')} got no weight." if discovery.outliers else "")
-        + " The search was interrupted." * discovery.interrupted
-    )
+        + f", with weight {discovery.weights[0]:.2g} against {counted(discovery.n_rivals, 'rival')}.",
+        record.state and f"**State:** {code(record.state)}.",
+        record.request and f"**To measure next:** {text(request_line(record.request))}.",
+    ]
+    paragraphs = [
+        "  \n".join(line for line in lines if isinstance(line, str)),
+        *(f"**Verdict on R{a.request_id}:** {text(' '.join(a.verdict.lines))}" for a in record.answers),
+        f"**Noise:** {text(leader.noise.describe())}."
+        + f" {counted(len(discovery.outliers), 'outlier')} got no weight." * bool(discovery.outliers)
+        + " The search was interrupted." * discovery.interrupted,
+    ]
     if isinstance(leader, SystemsModel):
-        paragraphs.append(_systems(record.spec.target.name, leader))
-    if record.state:
-        paragraphs.append(f"**State:** {code(record.state)}. {text(' '.join(record.explanation))}")
-    if record.request:
-        paragraphs.append(f"**To measure next:** {text(request_line(record.request))}.")
+        paragraphs.append(_systems(target, leader))
+    if record.explanation:
+        paragraphs.append(f"**Why:** {text(' '.join(record.explanation))}")
     return "\n\n".join(paragraphs)
 
 
@@ -63,7 +67,3 @@ def _systems(target: str, leader: SystemsModel) -> str:
     if composed := leader.composed_text(exact=False):
         sentences.append(f"Composed: {code(f'{target} = {composed}')}.")
     return " ".join([*sentences, *map(text, leader.notes)])
-
-
-def _came_back(answer: Answer) -> str:
-    return f"**Came back** for R{answer.request_id}: {text(' '.join(answer.verdict.lines))}"

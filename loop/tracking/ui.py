@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import signal
 import socket
 import subprocess
-import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,12 +12,13 @@ from urllib.parse import urlsplit
 
 from loop.tracking.history import History, Note, TrackingError
 from loop.tracking.run import VIEW
-from loop.tracking.sender import MLFLOW_SETTINGS
+from loop.tracking.sender import start_child
 
 # MLflow's UI has no login, so only this machine may see it.
 HOST = "127.0.0.1"
 START_SECONDS = 120
 SERVER_SETTINGS = {
+    "PYTHONIOENCODING": "utf-8",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_MODEL_CATALOG_URI": "",  # Else it is fetched from the internet.
@@ -51,42 +48,16 @@ def serve(history: History, port: int = 5000) -> Iterator[Ui]:
         yield Ui(address._replace(netloc=address.netloc.rpartition("@")[2]).geturl() + page)
         return
     port = _free_port(port)
-    command = f"-P -m mlflow server --host {HOST} --port {port} --workers 1 --no-serve-artifacts"
-    # In the environment, unlike the command line, other users cannot read a password.
-    places = {
-        "MLFLOW_BACKEND_STORE_URI": history.uri,
-        "MLFLOW_DEFAULT_ARTIFACT_ROOT": history.artifacts.as_uri(),
-    }
-    server = subprocess.Popen(
-        [sys.executable, *command.split()],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={**os.environ, **MLFLOW_SETTINGS, **SERVER_SETTINGS, **places},
-    )
-    try:
-        with _exiting_on_sigterm():
+    with start_child(
+        "loop.tracking.server", [HOST, str(port)], SERVER_SETTINGS, subprocess.DEVNULL
+    ) as server:
+        assert server.stdin is not None
+        server.stdin.write(f"{history.uri}\n{history.artifacts.as_uri()}\n".encode())
+        try:
             _await_start(server, port, history)
             yield Ui(f"http://{HOST}:{port}{page}", server)
-    finally:
-        server.terminate()
-        server.wait()
-
-
-@contextmanager
-def _exiting_on_sigterm() -> Iterator[None]:
-    """By default SIGTERM skips `finally`, and the server would outlive us."""
-    ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-    )
-    if ours:
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        if ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        finally:
+            server.kill()
 
 
 def _free_port(wanted: int) -> int:

@@ -19,11 +19,11 @@ from loop.tracking.run import FILES_TAG, MAX_PARAM, MAX_TAG, MODEL, STAMP_TAG, U
 CREATION_SECONDS = 20
 PAGE = 200  # runs
 COLUMN_WIDTHS = {
-    "tags.`leader`": 320,
-    "tags.`state`": 140,
-    "tags.`request`": 270,
-    "metrics.`measurements`": 120,
-    "metrics.`rivals`": 75,
+    "tags.`leader`": 290,
+    "tags.`state`": 125,
+    "tags.`request`": 250,
+    "metrics.`measurements`": 115,
+    "metrics.`rivals`": 70,
     "tags.`verdict`": 270,
 }
 VIEW_STATE = {

@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -156,7 +157,7 @@ def page():
 
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.set_viewport_size({"width": 2200, "height": 1000})
+        page.set_viewport_size({"width": 1920, "height": 1000})
         page.set_default_timeout(120_000)
         page.route(lambda url: urlsplit(url).hostname != "127.0.0.1", lambda route: route.abort())
         yield page
@@ -181,6 +182,7 @@ def test_a_browser_finds_the_runs_and_a_plot_and_the_ui_works_as_a_labs_server(b
         assert [link.inner_text() for link in in_order] == ["summary", "iteration 2", "iteration 1"]
         cells = " ".join(page.locator("[role=row][row-index='1']").all_inner_texts())
         assert all(text in cells for text in (leader, state, "16", "R2 ", "R1 leader"))
+        assert not page.get_by_text("MLflow Assistant").is_visible()
         in_order[1].click()
         page.get_by_text("Came back").wait_for()
         page.get_by_role("tab", name="Artifacts").click()
@@ -188,6 +190,7 @@ def test_a_browser_finds_the_runs_and_a_plot_and_the_ui_works_as_a_labs_server(b
         page.wait_for_function("[...document.images].some(image => image.naturalWidth == 1000)")
 
         server = f"http://{urlsplit(ui.url).netloc}"
+        assert httpx.get(server, headers={"Host": "elsewhere.invalid"}).status_code == 403
         theirs = bench.started(name="theirs", tracking={"uri": server.replace("://", "://ann:hunter2@")})
         theirs.iterate()
         await_background()
