@@ -113,8 +113,3 @@ def add_spec(transaction: Transaction, content: Any) -> None:
 
 def spec_content(transaction: Transaction, spec_id: int | None = None) -> Any:
     return transaction.get(specs, spec_id or transaction.campaign.spec_id).content
-
-
-def mark_mirrored(transaction: Transaction, content: str) -> None:
-    query = update(campaigns).where(campaigns.c.id == transaction.campaign.id)
-    transaction.connection.execute(query.values(mirrored=content))

@@ -27,8 +27,7 @@ def copy_into(database: Database, source: Transaction, destination: Database) ->
     tables = [table for table in metadata.sorted_tables if table is not campaigns]
     if unowned := [table.name for table in tables if "campaign_id" not in table.c]:
         raise NotImplementedError(f"Which rows of {unowned[0]} belong to a campaign? Give it a campaign_id.")
-    # The copy may have another MLflow, so it has to ask what that one holds.
-    values = _in_utc(source.campaign._asdict()) | {"mirrored": None}
+    values = _in_utc(source.campaign._asdict())
     del values["id"]
     with destination.transaction(write=True) as connection:
         number = add_campaign(connection, **values)

@@ -9,7 +9,7 @@ from store.address import Address
 _FULL = "Free some room on its disk, then run the command again"
 _BUSY = "Another process has been writing to it for minutes. Let that finish or end it, then try again"
 _READ_ONLY = (
-    "It is read-only for you. Get the right to write to it, or copy the campaign with `eqloop export`"
+    "It is read-only for you. Get the right to write to it, or copy the campaign with `eqloop export --to`"
 )
 _UNREACHED = "Check that the server is running, that the database exists and that the URL is right"
 

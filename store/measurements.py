@@ -116,10 +116,18 @@ def load(
     return batch if frame["id"].is_monotonic_increasing else batch.take(np.argsort(frame["id"].to_numpy()))
 
 
+def within(source: Record) -> ColumnElement[bool]:
+    """True of the measurements that an import added. Their ids say so without a look at the others."""
+    return measurements.c.id.between(
+        source.first_measurement, source.first_measurement + source.n_measurements - 1
+    )
+
+
 def spread_over(transaction: Transaction, count: int) -> ColumnElement[bool]:
-    """True of up to so many measurements, evenly from the first to the last."""
+    """True of up to so many standing measurements, evenly from the first to the last."""
     last = transaction.last_id(measurements)
-    return measurements.c.id.in_(np.linspace(1, last, min(count, last)).round().astype(int).tolist())
+    ids = np.linspace(1, last, min(count, last)).round().astype(int).tolist()
+    return measurements.c.id.in_(ids) & measurements.c.retracted_revision.is_(None)
 
 
 def extras_of(source: Record, batch: Batch) -> pd.DataFrame:

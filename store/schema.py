@@ -68,7 +68,6 @@ campaigns = Table(
     _required("revision", Integer),  # raised by ingesting, retracting and editing
     _required("request_revision", Integer),  # raised when a request is made or changes
     _required("n_measurements", Integer),  # not retracted; kept here so that status counts nothing
-    Column("mirrored", Text),  # names what MLflow was last sent in full
     _created(),
 )
 

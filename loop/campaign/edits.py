@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from loop.campaign.access import spec_of
-from loop.campaign.data import batch_of, load_data, planned_points
+from loop.campaign.data import load_data, planned_points
 from loop.campaign.properties import first_clash, properties_of
+from loop.campaign.refilling import refill, roles_of
 from loop.campaign.requests import asks_as
 from loop.design.space import Space
-from loop.errors import SpecError, TableError
+from loop.errors import SpecError
 from loop.spec import Spec, check_edit
-from loop.tables.rows import read_rows
 from store.campaigns import Record, Transaction, add_spec
-from store.measurements import Batch, extras_of, list_imports, load, rearrange, standing
+from store.measurements import list_imports, load, standing
 from store.requests import RequestStatus, change_request, list_requests, remaining_runs
-from store.schema import measurements, specs
+from store.schema import specs
 
 
 def apply_edit(transaction: Transaction, old: Spec, new: Spec) -> list[int]:
@@ -30,8 +29,8 @@ def apply_edit(transaction: Transaction, old: Spec, new: Spec) -> list[int]:
     promoted = set(new.names) & set(old.properties)  # As a variable, it may no longer be empty.
     for source in sources:
         added = set(new.recorded) - set(source.variables) or promoted
-        if source.n_measurements and (added or _roles(old) != _roles(new)):
-            _refill(transaction, source, old, new)
+        if source.n_measurements and (added or roles_of(old) != roles_of(new)):
+            refill(transaction, source, old, new)
     if transaction.campaign.n_measurements and (fresh := set(new.properties) - set(old.properties)):
         _check_properties(transaction, new, fresh)
     add_spec(transaction, new.to_json())
@@ -44,40 +43,6 @@ def apply_edit(transaction: Transaction, old: Spec, new: Spec) -> list[int]:
         reason = "an edit of the spec forbids it"
         change_request(transaction, number, status=RequestStatus.SUPERSEDED, status_reason=reason)
     return forbidden
-
-
-def _roles(spec: Spec) -> dict[str, str]:
-    """The header behind each of a measurement's optional columns."""
-    headers = {"sigma": spec.target.sigma, "group_label": spec.target.group, "id_label": spec.id}
-    if spec.systems:
-        headers["system_label"] = spec.systems.column
-    return {column: header for column, header in headers.items() if isinstance(header, str)}
-
-
-def _refill(transaction: Transaction, source: Record, old: Spec, new: Spec) -> None:
-    """Reads an import's stored cells as the new spec would have read its file. No cell is lost."""
-    roles = ["sigma", "group_label", "id_label", "system_label"]
-    stored = load(
-        transaction, source.variables, ["target", "extras", *roles], measurements.c.import_id == source.id
-    )
-    settings = pd.DataFrame(stored.settings, columns=source.variables)
-    cells = dict(extras_of(source, stored).items())
-    cells |= {header: stored.columns[column] for column, header in _roles(old).items()}
-    cells |= {new.header(name): settings[name] for name in new.recorded if name in settings}
-    cells[new.header(new.target.name)] = stored.columns["target"]
-    try:
-        rows = read_rows(pd.DataFrame(cells), new)
-    except TableError as error:
-        raise SpecError(
-            f"The edit cannot be applied to import {source.id} ({source.source}): {error} "
-            "A new variable that older rows lack needs a default under its [variables.NAME]."
-        ) from None
-    if len(rows) != len(stored):
-        raise SpecError(f"The edit would leave out measurements of import {source.id} ({source.source}).")
-    added = [name for name in new.recorded if name not in settings]
-    settings = pd.concat([settings, rows.values.reindex(columns=added)], axis="columns")
-    columns = batch_of(rows, new).columns[roles].assign(id=stored.columns["id"])
-    rearrange(transaction, source, list(settings), Batch(settings.to_numpy(), columns), rows.extras)
 
 
 def _check_properties(transaction: Transaction, spec: Spec, fresh: set[str]) -> None:

@@ -14,7 +14,7 @@ from loop.campaign.results import Retraction
 from loop.campaign.verdicts import review
 from loop.campaign.wording import listed
 from loop.errors import CampaignError
-from store.campaigns import Transaction
+from store.campaigns import LARGEST_ID, Transaction
 from store.measurements import Batch, extras_of, list_imports, load, retract, standing
 from store.schema import measurements
 
@@ -39,7 +39,8 @@ def list_measurements(
             where.append(measurements.c.id.in_([transaction.get(measurements, number).id for number in ids]))
         if last is not None:
             newest = transaction.select(measurements, measurements.c.id).where(*where)
-            earlier = transaction.first(newest.order_by(measurements.c.id.desc()).offset(last))
+            skipped = min(max(last, 0), LARGEST_ID)
+            earlier = transaction.first(newest.order_by(measurements.c.id.desc()).offset(skipped))
             where.append(measurements.c.id > (earlier.id if earlier else 0))
         wanted = ["target", "system_label", "run_number", "extras", *list(_SHOWN)[1:]]
         batch = load(transaction, spec.recorded, wanted, *where)

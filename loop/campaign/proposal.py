@@ -59,10 +59,10 @@ def current_proposal(access: Access, *, another: bool, has_pool: bool) -> Propos
         if assessment is None:
             return None
         if assessment.draft is None or open_request_ids(transaction):
-            return _answer(transaction, assessment, another)
+            return _answer(transaction, assessment, another, has_pool)
     with access.write() as transaction:
         assessment = _usable_assessment(transaction, another, has_pool)
-        return _answer(transaction, assessment, another) if assessment else None
+        return _answer(transaction, assessment, another, has_pool) if assessment else None
 
 
 def _usable_assessment(transaction: Transaction, another: bool, has_pool: bool) -> Record | None:
@@ -106,13 +106,16 @@ def _plan_afresh(
         if not still_holds(transaction, snapshot):
             return None
         supersede(transaction, assessment)
-        return _answer(
-            transaction, keep(transaction, snapshot, assessment), another, tuple(assessment.outdated)
-        )
+        kept = keep(transaction, snapshot, assessment)
+        return _answer(transaction, kept, another, pool is not None, tuple(assessment.outdated))
 
 
 def _answer(
-    transaction: Transaction, assessment: Record, another: bool, superseded: tuple[int, ...] = ()
+    transaction: Transaction,
+    assessment: Record,
+    another: bool,
+    has_pool: bool,
+    superseded: tuple[int, ...] = (),
 ) -> Proposal:
     waiting = open_request_ids(transaction)
     is_new = assessment.draft is not None and (another or not waiting)
@@ -120,6 +123,12 @@ def _answer(
     request = None if number is None else find_request(transaction, number)
     if another and waiting and not is_new:
         log.warning("No further request is due, so this is the one that is already open.")
+    if has_pool and request and request.runs[0].pool_row is None:
+        log.warning(
+            "Request %s is still open, and is not from a pool. To pick from the pool, cancel it "
+            "or add --another.",
+            request.id,
+        )
     iteration = transaction.get(iterations, assessment.iteration_id) if assessment.iteration_id else None
     return Proposal(
         state=State(assessment.state),

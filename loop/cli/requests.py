@@ -9,7 +9,7 @@ import click
 
 from loop.campaign.wording import listed
 from loop.cli import views
-from loop.cli.options import ID, command_line, open_campaign, reading_options, shared_options
+from loop.cli.options import ID, command_line, given, open_campaign, reading_options, shared_options
 from loop.cli.output import printed_as_json, progress_bar, say, say_next, show_table
 from loop.design.wording import counted
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from loop.spec import Spec
 
 SHOWN_RUNS = 30
+SHOWN_REQUESTS = 20
 
 
 @click.command()
@@ -78,12 +79,15 @@ def _show_proposal(spec: Spec, proposal: Proposal) -> None:
 
 
 @click.group(invoke_without_command=True)
+@click.option(
+    "--last", type=ID, metavar="N", help=f"The newest N. Default: {SHOWN_REQUESTS}, or all under --json."
+)
 @shared_options
-def requests() -> None:
+def requests(last: int | None) -> None:
     """List the requests with their verdicts, or end one."""
     if click.get_current_context().invoked_subcommand:
         return
-    made = open_campaign().requests()
+    made = open_campaign().requests(last=last or (None if given("json") else SHOWN_REQUESTS))
     if printed_as_json(made):
         return
     if not made:
@@ -104,6 +108,8 @@ def requests() -> None:
             for r in made
         ],
     )
+    if len(made) < made[-1].id:
+        say(f"\nThese are the newest of {made[-1].id:,}. --last N shows more.")
     say_next("{} for one in full, or {}", "requests show ID", "propose --csv runs.csv")
 
 

@@ -17,7 +17,6 @@ def upgrade() -> None:
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("request_revision", sa.Integer(), nullable=False),
         sa.Column("n_measurements", sa.Integer(), nullable=False),
-        sa.Column("mirrored", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),

@@ -124,6 +124,25 @@ def test_a_new_variable_is_filled_from_kept_columns_or_its_default(bench):
     assert counts(campaign.ingest(rows(1, 2, T=[300, 310]))) == (0, 2, 0)
 
 
+def test_empty_and_wrong_cells_do_not_block_a_new_variable_for_good(bench):
+    campaign, table = (
+        bench.create(),
+        rows(1, 2, 3, 4, 5, T=["300", "", "warm", "320", "330"], who=[*"AB", "", *"CD"]),
+    )
+    campaign.ingest(table)
+    edit = {"variables": {"x": {}, "T": {"default": 295}}}
+    with pytest.raises(SpecError, match=r"Measurement 3.*warm.*can be retracted"):
+        bench.create(**edit)
+    campaign.retract([3, 4], "no thermometer")
+    bench.create(**edit)
+    stored = campaign.measurements(retracted=True)
+    np.testing.assert_array_equal(stored["T"], [300, 295, np.nan, 320, 330])
+    assert (stored["extras"].str["who"].tolist(), stored["extras"][2]["T"]) == (table["who"].tolist(), "warm")
+    assert counts(campaign.ingest(table.assign(T=[300, 295, 310, 320, 330]))) == (1, 4, 0)
+    bench.create(**edit, id="who")
+    assert campaign.measurements()["T"].tolist() == [300, 295, 330, 310]
+
+
 def test_columns_can_change_roles_and_back_without_loss(bench):
     campaign = bench.create(target={"name": "y", "group": "day"})
     campaign.ingest(rows(1, 2, day=["mon", "tue"], error=[0.1, 1 / 3]))

@@ -38,6 +38,18 @@ def test_a_campaign_converges_and_any_change_revokes_that(bench):
     assert campaign.propose().state != "converged"
 
 
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_a_wider_range_has_to_be_confirmed_anew(bench):
+    campaign = bench.started()
+    assert list(drive(campaign, bench.measure))[-1].proposal.state == "converged"
+    verdicts = [request.verdict for request in campaign.requests()]
+    bench.create(variables={"x": {"range": [0, 200]}})
+    proposal = campaign.propose()
+    assert (proposal.state, proposal.request.points["x"].max() > 20) == ("confirming", True)
+    assert [request.verdict for request in campaign.requests()[:-1]] == verdicts
+    assert campaign.requests(last=2) == campaign.requests()[-2:]
+
+
 def test_a_start_from_no_data(bench):
     campaign = bench.create()
     with pytest.raises(FitError):

@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
@@ -111,3 +113,19 @@ def test_a_table_that_belongs_to_no_campaign_stops_the_copy(bench, new_store):
             copy(bench.db, new_store())
     finally:
         metadata.remove(stray)
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_a_shared_mlflow_gets_no_run_twice(bench, elsewhere, tmp_path):
+    path = tmp_path / "lab-mlflow.db"
+
+    def runs():
+        with closing(sqlite3.connect(path)) as connection:
+            return set(connection.execute("SELECT experiment_id, run_uuid FROM runs"))
+
+    bench.started(tracking={"uri": f"sqlite:///{path}"}).iterate()
+    before = runs()
+    copy(bench.db, elsewhere)
+    Campaign.open(elsewhere).iterate()
+    assert before < runs()
+    assert (len(runs() - before), len({experiment for experiment, _ in runs()})) == (1, 1)
