@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from loop.campaign import proposal, requests
-from loop.campaign.access import Access, Location, log, spec_of
+from loop.campaign.access import Access, Location, spec_of
 from loop.campaign.mirror import mirroring, verified_history
 from loop.campaign.models import list_models
 from loop.campaign.results import (
@@ -108,12 +108,6 @@ class Campaign:
         """Iterates if anything changed, then gives the open request or makes one."""
         with mirroring(self._access):
             proposed = proposal.propose(self._access, progress, another=another, pool=pool, reading=reading)
-        if pool is not None and (request := proposed.request) and request.runs[0].pool_row is None:
-            log.warning(
-                "Request %s is still open, and is not from a pool. To pick from the pool, cancel it "
-                "or add --another.",
-                request.id,
-            )
         return proposed.from_store(self._access)
 
     def write_sheet(self, request: Request, path: str | os.PathLike[str]) -> None:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from loop.campaign.access import Access, spec_of
-from loop.campaign.models import choose_iteration
+from loop.campaign.models import iteration_of
 from loop.campaign.results import Export
 from loop.campaign.status import status
 from loop.errors import CampaignError
-from loop.export.files import check_output, write_output
-from loop.export.formats import EQUATIONS, FORMATS, choose_format
+from loop.export.files import write_files
+from loop.export.formats import EQUATIONS, FORMATS, TABLES, choose_format
 from store.iterations import model_summaries
 from store.schema import models
 
@@ -33,6 +33,11 @@ def export(
     composed: bool,
 ) -> Export:
     path = None if output is None else Path(output).expanduser()
+    is_folder = path is not None and (str(output).endswith(("/", os.sep)) or os.path.isdir(path))
+    if path and is_folder:
+        if name not in (None, "csv") or table or model or composed or system is not None:
+            raise CampaignError(f"{output} is a folder, which takes all the tables. For this, name a file.")
+        return _every_table(access, path)
     name = choose_format(name, table, path)
     if name not in EQUATIONS and (composed or system is not None):
         raise CampaignError(f"--system and --composed choose an equation. Leave them out for {name}.")
@@ -44,9 +49,19 @@ def export(
         exported = Export(name, FORMATS[name].media_type, _document(access, name, model), model, None, ())
     if path is None:
         return exported
-    check_output(path, exported.content, access.database.address.path)
-    write_output(path, exported.content.removesuffix("\n") + "\n")
+    write_files({path: exported.content}, access.database.address.path)
     return replace(exported, path=str(path))
+
+
+def _every_table(access: Access, folder: Path) -> Export:
+    """Its content is the names of the files."""
+    leader = status(access).leader
+    names = [
+        name for name in TABLES if name != "systems" or (leader and leader.hidden_properties is not None)
+    ]
+    contents = {folder / f"{name}.csv": _document(access, name, None) for name in names}
+    write_files(contents, access.database.address.path)
+    return Export("csv", "text/plain", "\n".join(map(str, contents)), None, None, (), str(folder))
 
 
 def _document(access: Access, name: str, model: int | None) -> str:
@@ -65,8 +80,7 @@ def _equation(access: Access, name: str, model_id: int | None, system: object, c
     from loop.systems.model import model_from_json
 
     with access.read() as transaction:
-        number = None if model_id is None else transaction.get(models, model_id).iteration_id
-        iteration = choose_iteration(transaction, number)
+        iteration = iteration_of(transaction, model_id)
         model_id = model_id or model_summaries(transaction, iteration.id)[0].id
         stored, spec = transaction.get(models, model_id), spec_of(transaction, iteration.spec_id)
     formula = Formula.of(spec.target.name, model_from_json(stored.content), system, composed=composed)

@@ -10,7 +10,7 @@ from loop.campaign.results import Iteration, ModelSummary, ParameterSummary
 from loop.errors import CampaignError
 from store.campaigns import Record, Transaction
 from store.iterations import latest_iteration, model_summaries
-from store.schema import iterations
+from store.schema import iterations, models
 
 
 def describe_parameters(stored: Iterable[Mapping[str, Any]]) -> tuple[ParameterSummary, ...]:
@@ -47,6 +47,12 @@ def choose_iteration(transaction: Transaction, number: int | None) -> Record:
     if iteration.revision != transaction.campaign.revision:
         log.warning("The measurements or the spec have changed since this fit. `eqloop iterate` renews it.")
     return iteration
+
+
+def iteration_of(transaction: Transaction, model_id: int | None) -> Record:
+    """That model's iteration, else the current one."""
+    number = None if model_id is None else transaction.get(models, model_id).iteration_id
+    return choose_iteration(transaction, number)
 
 
 def list_models(access: Access, iteration: int | None) -> tuple[ModelSummary, ...]:

@@ -10,22 +10,20 @@ import pandas as pd
 from loop.campaign.access import Access, log, spec_of
 from loop.campaign.data import beside, load_data, with_systems
 from loop.campaign.forecasts import forecast
-from loop.campaign.models import choose_iteration
+from loop.campaign.models import iteration_of
 from loop.campaign.snapshot import load_fit
 from loop.campaign.systems import NO_SYSTEMS
 from loop.design.extrapolation import extrapolated
 from loop.errors import CampaignError
 from loop.systems.model import SystemsModel
 from loop.tables.rows import read_rows
-from store.schema import models
 
 
 def predict(
     access: Access, source: Any, model_id: int | None, given: Any, reading: Mapping[str, Any]
 ) -> pd.DataFrame:
     with access.read() as transaction:
-        number = None if model_id is None else transaction.get(models, model_id).iteration_id
-        iteration = choose_iteration(transaction, number)
+        iteration = iteration_of(transaction, model_id)
         spec = spec_of(transaction, iteration.spec_id)
         data = load_data(transaction, spec, revision=iteration.revision)
         fit = load_fit(transaction, iteration, data.ids)

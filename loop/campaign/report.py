@@ -11,7 +11,9 @@ from loop.campaign.requests import all_requests
 from loop.campaign.results import to_json
 from loop.campaign.status import status
 from loop.campaign.systems import report_systems
+from loop.design.states import Purpose
 from loop.export.report import MAX_REQUESTS, Findings, write_report
+from store.requests import RequestStatus
 from store.schema import measurements
 
 
@@ -23,7 +25,9 @@ def report(access: Access) -> str:
     requests = all_requests(access, MAX_REQUESTS)
     fitted: dict[str, Any] = {}
     if leader := standing.leader:
-        waiting = (r.id for r in requests if r.iteration == leader.iteration and r.status == "open")
+        # The region of a request to confirm is all the ranges, and would only tint the plot.
+        telling = [r for r in requests if r.status == RequestStatus.OPEN and r.purpose != Purpose.CONFIRM]
+        waiting = (request.id for request in telling if request.iteration == leader.iteration)
         fitted["record"] = record_of(access, leader.iteration, next(waiting, None))
         fitted["models"] = to_json(list_models(access, leader.iteration))
         if leader.hidden_properties is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -13,7 +14,7 @@ from loop.design.wording import counted
 
 @click.command()
 @click.option("--format", "-f", metavar="FORMAT", help="Default: by the suffix of --output, else latex.")
-@click.option("--output", "-o", metavar="FILE", help="Write a file, not to standard output.")
+@click.option("--output", "-o", metavar="PATH", help="A file to write, or a folder/ for all the tables.")
 @click.option("--table", metavar="TABLE", help="Which table a CSV holds. Default: measurements.")
 @click.option("--model", type=ID, metavar="ID", help="Another model than the leader.")
 @click.option("--system", metavar="LABEL", help="Fill in the parameters of one system.")
@@ -33,6 +34,7 @@ def export(to: str | None, output: str | None, **choices: Any) -> None:
     \b
     eqloop export -o report.html
     eqloop export -o parameters.csv
+    eqloop export -o tables/
     eqloop export --format spreadsheet --model 7
     eqloop export --to postgresql://lab@host/eqloop
     """
@@ -42,7 +44,7 @@ def export(to: str | None, output: str | None, **choices: Any) -> None:
         _copy(to)
         return
     exported = open_campaign().exported(output=None if output == "-" else output, **choices)
-    if printed_as_json(exported):
+    if printed_as_json(replace(exported, content="") if exported.path else exported):
         return
     if exported.path:
         say(f"Wrote {exported.path} ({exported.format}).")

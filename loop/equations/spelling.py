@@ -3,6 +3,12 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
+from loop.errors import EqloopError
+
+
+class UnknownNameError(EqloopError, ValueError):
+    """A word is none of those that are allowed in its place."""
+
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest known word, with a leading space; empty if none is near."""
@@ -14,5 +20,5 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def require(word: str, known: Collection[str], what: str) -> str:
     if word not in known:
         listed = f" Choose from {', '.join(known)}." if known else ""
-        raise ValueError(f"'{word}' is not {what}.{did_you_mean(word, known) or listed}")
+        raise UnknownNameError(f"'{word}' is not {what}.{did_you_mean(word, known) or listed}")
     return word

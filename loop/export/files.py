@@ -5,6 +5,8 @@ from __future__ import annotations
 import codecs
 import os
 import re
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from uuid import uuid4
 
@@ -14,7 +16,15 @@ _SQLITE = b"SQLite format 3\0"
 _LAB_FILES = (".csv", ".dat", ".toml")
 
 
-def check_output(path: Path, content: str, store: Path | None) -> None:
+def write_files(contents: Mapping[Path, str], store: Path | None) -> None:
+    """All are checked before any is written. `store` is the campaign's own database file."""
+    for path, content in contents.items():
+        _check(path, content, store)
+    for path, content in contents.items():
+        _write(path, content.removesuffix("\n") + "\n")
+
+
+def _check(path: Path, content: str, store: Path | None) -> None:
     """Refuses to replace what may be the only copy of a measurement."""
     database = Path(re.sub("-(wal|shm|journal)$", "", os.path.realpath(path)))
     # The store is not looked into: closing a file would drop this process's locks on it.
@@ -28,7 +38,7 @@ def check_output(path: Path, content: str, store: Path | None) -> None:
         )
 
 
-def write_output(path: Path, content: str) -> None:
+def _write(path: Path, content: str) -> None:
     # Excel takes a file without a byte order mark for Windows text.
     marked = path.suffix.lower() == ".csv" and not content.isascii()
     encoded = content.encode("utf-8-sig" if marked else "utf-8")
@@ -38,8 +48,11 @@ def write_output(path: Path, content: str) -> None:
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced by a file.
             path.write_bytes(encoded)
             return
+        home.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_bytes(encoded)
+            if home.exists():
+                shutil.copymode(home, draft)
             draft.replace(home)
         finally:
             draft.unlink(missing_ok=True)

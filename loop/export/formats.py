@@ -45,12 +45,9 @@ def choose_format(name: str | None, table: str | None, output: Path | None) -> s
             "or give --format."
         )
     name = (name or ("csv" if table else _BY_SUFFIX.get(suffix, "latex"))).lower()
-    try:
-        name = require(_ALIASES.get(name, name), ("csv", *FORMATS), "a format")
-        if table is not None and name not in ("csv", require(table, TABLES, "a table")):
-            raise CampaignError(f"--table is for --format csv, not {name}. Leave one of them out.")
-    except ValueError as error:
-        raise CampaignError(str(error)) from None
+    name = require(_ALIASES.get(name, name), ("csv", *FORMATS), "a format")
+    if table is not None and name not in ("csv", require(table, TABLES, "a table")):
+        raise CampaignError(f"--table is for --format csv, not {name}. Leave one of them out.")
     if name != "csv":
         return name
     return table or (output.stem if output and output.stem in TABLES else "measurements")

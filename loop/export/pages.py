@@ -24,13 +24,7 @@ def fragment(kind: str, result: Any, spec: Spec | None) -> str:
 
 @cache
 def template(name: str) -> Template:
-    environment = Environment(
-        loader=PackageLoader("loop.export"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = Environment(loader=PackageLoader("loop.export"), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {
         "math": lambda text, target=None: Markup(mathml(text, target)),
         "number": _number,

@@ -52,8 +52,10 @@ def write_report(findings: Findings) -> str:
             "spans": dict(zip(record.data.variables, ends, strict=True)),
             "formula": Formula.of(record.spec.target.name, record.discovery.leader),
         }
-    return template("report.html").render(
-        vars(findings) | shown, tuning=tuning, today=datetime.now(UTC), version=version("eqloop")
+    return (
+        template("report.html")
+        .render(vars(findings) | shown, tuning=tuning, today=datetime.now(UTC), version=version("eqloop"))
+        .lstrip()
     )
 
 

@@ -60,7 +60,8 @@ class ModelList(list):
             for place, model in enumerate(self)
         )
         headers = "".join(f"<th>{header}</th>" for header in ("", "size", "score", "rss", "equation"))
-        return f"<table><thead><tr>{headers}</tr></thead><tbody>{rows}</tbody></table>"
+        plain = 'class="tex2jax_ignore mathjax_ignore"'  # Jupyter would take $ for mathematics.
+        return f"<table {plain}><thead><tr>{headers}</tr></thead><tbody>{rows}</tbody></table>"
 
     def plot(self) -> Figure:
         """Each model's score against its size, labelled with its place in the list."""
