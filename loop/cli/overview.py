@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import shlex
 import signal
 import sys
 from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
 
 import click
 
 from loop.campaign.wording import listed
 from loop.cli import views
-from loop.cli.options import choose, given, open_campaign, shared_options
+from loop.cli.options import choose, given, open_campaign, reading_options, shared_options
 from loop.cli.output import console, printed_as_json, say, say_next, show_facts
 from loop.design.wording import counted
 from loop.errors import CampaignError
@@ -18,9 +21,41 @@ from loop.errors import CampaignError
 
 @click.command()
 @click.argument("spec", default="campaign.toml")
+@click.option("--from", "source", metavar="FILE", help="Draft SPEC from this file of measurements.")
+@click.option("--target", metavar="HEADER", help="With --from: the column to find an equation for.")
+@reading_options
 @shared_options
-def init(spec: str) -> None:
-    """Create a campaign from its spec, or apply edits to it."""
+def init(spec: str, source: str | None, target: str | None, **reading: Any) -> None:
+    """Create a campaign from its spec, or apply edits to it. With --from, draft the spec."""
+    if source and target:
+        _draft(spec, source, target, reading)
+    elif source:
+        raise click.UsageError("--from needs --target, the header of the column to find an equation for.")
+    elif target or any(reading.values()):
+        raise click.UsageError("--target, --where, --sheet, --table and --decimal go with --from FILE.")
+    else:
+        _create(spec)
+
+
+def _draft(path: str, source: str, target: str, reading: dict[str, Any]) -> None:
+    from loop.spec.draft import draft_spec
+
+    draft = draft_spec(source, target, given("campaign"), **reading)
+    draft.save(path)
+    if printed_as_json({"spec": path, **asdict(draft)}):
+        return
+    say(f"Drafted {path}: {draft.target} against {', '.join(draft.variables)}.")
+    if draft.problem:
+        say(f"The file cannot be ingested as it is. {draft.problem}", "yellow")
+    options = [word for name, value in draft.options.items() for word in (f"--{name}", value)]
+    say_next(
+        "check the variables and ranges in it, then {} and {}",
+        shlex.join(["init", path]),
+        shlex.join(["ingest", source, *options]),
+    )
+
+
+def _create(spec: str) -> None:
     from loop.campaign.campaign import Campaign
     from loop.spec import load_spec
 

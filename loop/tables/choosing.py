@@ -6,11 +6,11 @@ import pandas as pd
 
 from loop.equations.spelling import did_you_mean
 from loop.errors import TableError
-from loop.tables.grid import COMMENT, MAX_PREAMBLE, Grid, quote
+from loop.tables.grid import COMMENT, Grid, quote
 from loop.tables.headers import Column, Header, match_header, mentions
-from loop.tables.layout import Table
-
-MAX_TABLES = 1_000
+from loop.tables.layout import Table, is_unit_row
+from loop.tables.limits import MAX_COLUMNS, MAX_PREAMBLE, MAX_TABLES, check_limit
+from loop.tables.numbers import is_number
 
 
 def choose_tables(
@@ -20,12 +20,15 @@ def choose_tables(
     chosen = grids if sheet is None else _choose_sheets(grids, sheet)
     headers = [(grid, *_first_header(grid, columns)) for grid in chosen]
     found = [_tables(grid, line, header, columns) for grid, line, header in headers if not header.missing]
+    if not any(map(_has_numbers, found)):
+        turned = [_tables(*entry, columns) for grid in chosen if (entry := _on_its_side(grid, columns))]
+        found = [*filter(_has_numbers, turned)] or found
     if not found:
         grid, line, header = min(headers, key=lambda entry: (len(entry[2].missing), not entry[2].cells))
         if not any(header.cells):
             raise TableError(f"{grid.source} is empty. It needs a header and at least one row.")
         raise header.refusal(grid.source if grid.headed else grid.place(line))
-    found = [tables for tables in found if any(one.has_number.any() for one in tables)] or found[:1]
+    found = [*filter(_has_numbers, found)] or found[:1]
     if len(found) > 1 and sheet is None:
         names = ", ".join(quote(tables[0].grid.sheet or "") for tables in found)
         raise TableError(
@@ -33,6 +36,10 @@ def choose_tables(
             "Choose with --sheet NAME, or --sheet all."
         )
     return [one for tables in found for one in _choose_stacked(tables, table)]
+
+
+def _has_numbers(tables: list[Table]) -> bool:
+    return any(table.has_number.any() for table in tables)
 
 
 def _choose_sheets(grids: list[Grid], sheet: str | int) -> list[Grid]:
@@ -77,14 +84,26 @@ def _first_header(grid: Grid, columns: tuple[Column, ...]) -> tuple[int, Header]
     return best
 
 
+def _on_its_side(grid: Grid, columns: tuple[Column, ...]) -> tuple[Grid, int, Header] | None:
+    """A table with a measurement in each column. Numbers below the names belong to some other table."""
+    first = next((column for _, column in grid.cells.items() if (column != "").any()), None)
+    if grid.headed or first is None or len(first) > MAX_COLUMNS or is_number(first).any():
+        return None
+    header = match_header(first.tolist(), columns)
+    return None if header.missing else (grid.transposed(), first.name + 1, header)
+
+
 def _tables(grid: Grid, line: int, header: Header, columns: tuple[Column, ...]) -> list[Table]:
-    whole = Table(grid, line, header, grid.cells.loc[line + 1 :])
+    preamble = [*grid.preamble, *grid.cells.loc[: line - 1].to_numpy().tolist()]
+    above = next((row for row in preamble[:-3:-1] if any(row)), [])
+    whole = Table(grid, line, header, grid.cells.loc[line + 1 :], preamble, above)
     if not whole.numeric:
         raise header.refusal(grid.place(line), columns[:1])
     headers = {line: header}
     required = sum(column.required for column in columns)
     wordy = whole.body[~whole.has_number]
     wordy = wordy[((wordy != "").sum(axis=1) >= max(required, 1)) & ~wordy[0].str.match(rf"{COMMENT}\s*$")]
+    wordy = wordy[sum(~is_number(column) & (column != "") for _, column in wordy.items()) >= max(required, 1)]
     for at, cells in zip(wordy.index, wordy.to_numpy().tolist(), strict=True):
         if grid.headed or mentions(" ".join(cells), columns) < required:
             continue
@@ -92,12 +111,16 @@ def _tables(grid: Grid, line: int, header: Header, columns: tuple[Column, ...]) 
         remark = grid.separator == " " and sum(map(bool, cells)) != len([*filter(None, header.cells)])
         if not remark and not (another := match_header(cells, columns)).missing and another.matches:
             headers[at] = another
-        if len(headers) > MAX_TABLES:
-            raise TableError(f"{grid.source} is over the limit of {MAX_TABLES:,} tables. Split it.")
+        check_limit(grid.source, len(headers), MAX_TABLES, "tables")
     if len(headers) == 1:
         return [whole]
-    ends = [*list(headers)[1:], grid.cells.index[-1] + 1]
+    starts = list(headers)
+    rows = ((start - 1, grid.cells.loc[: start - 1].iloc[-1].tolist()) for start in starts[1:])
+    aboves = [above, *([] if at in headers else row for at, row in rows)]
+    # A row of words just above a header, such as its units, is no part of the table before.
+    tops = [start - (any(row) and is_unit_row(row)) for start, row in zip(starts, aboves, strict=True)]
+    ends = [*tops[1:], grid.cells.index[-1] + 1]
     return [
-        Table(grid, start, header, grid.cells.loc[start + 1 : end - 1])
-        for (start, header), end in zip(headers.items(), ends, strict=True)
+        Table(grid, start, headers[start], grid.cells.loc[start + 1 : end - 1], preamble, row)
+        for start, end, row in zip(starts, ends, aboves, strict=True)
     ]

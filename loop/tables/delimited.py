@@ -1,11 +1,11 @@
-"""Text to cells. The campaign's column names tell which line is the header, and what separates its cells."""
+"""Text to cells."""
 
 from __future__ import annotations
 
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -13,113 +13,117 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loop.errors import TableError
-from loop.tables.grid import COMMENT, MAX_COLUMNS, MAX_PREAMBLE, Grid, check_size
-from loop.tables.headers import Column, Header, match_header, mentions
+from loop.fitting.measurements import Indices
+from loop.tables.dialect import find_header, split_line
+from loop.tables.grid import Grid
+from loop.tables.headers import Column
+from loop.tables.limits import MAX_COLUMNS, MAX_PREAMBLE, check_size
 
-SEPARATORS = "\t;,|"
 _RAGGED = pa.large_list(pa.large_string())
-_LONGEST_HEADER = 100_000  # characters
+_EMPTY = pa.scalar("", pa.large_string())
+_BATCH = 4_000_000  # characters that are split at a time, which bounds the working copies
 
 
 def split_text(source: str, text: str, columns: tuple[Column, ...]) -> Grid:
     """The cells from the first header on."""
-    check_size(source, rows=text.count("\n"))
-    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
-    start, separator, header = _find_header(source, lines[: MAX_PREAMBLE + 1].to_pylist(), columns)
-    lines = lines[start:]
+    check_size(source, rows=text.count("\n") - 1)
+    top = [line[0] for line in islice(re.finditer(r"(?m)^.*$", text), MAX_PREAMBLE + 1)]
+    start, separator, header = find_header(source, top, columns)
+    # No-break spaces keep the words of one header together.
+    spelled = " ".join(cell.replace(" ", "\xa0") for cell in header.cells)
+    batches = _lines(text, sum(len(line) + 1 for line in top[:start]))
     if separator == " ":
-        # No-break spaces keep the words of one header together.
-        spelled = " ".join(cell.replace(" ", "\xa0") for cell in header.cells)
-        lines = pc.if_else(pc.equal(lines, lines[0]), pa.scalar(spelled, pa.large_string()), lines)
-        lines = pc.ascii_trim_whitespace(pc.replace_substring(lines, "\t", " "))
-    if '"' in text:
-        batches = list(_unquote(source, lines, start, separator))
-        rows = pa.concat_arrays([batch for batch, _ in batches])
-        numbers = np.concatenate([numbers for _, numbers in batches])
-    else:
+        batches = (_spaced(lines, top[start], spelled or top[start]) for lines in batches)
+    parts: list[list[pa.Array]] = []  # of each column
+    widths, numbers, n_rows = [], [], 0
+    for rows, lines in _split(source, batches, start, separator):
+        counts = pc.list_value_length(rows).to_numpy()
+        n_rows += len(rows)
+        check_size(source, n_rows - 2, max(int(counts.max()), len(parts)))
+        cells, firsts = pc.utf8_trim_whitespace(rows.flatten()), np.cumsum(counts) - counts
+        parts += [[pa.repeat(_EMPTY, n_rows - len(rows))] for _ in range(len(parts), counts.max())]
+        for i, part in enumerate(parts):
+            part.append(cells.take(pa.array(firsts + i, mask=counts <= i)).fill_null(""))
+        widths.append(counts)
+        numbers.append(lines)
+    index = pd.Index(np.concatenate(numbers))
+    joined = {i: pd.array(pa.concat_arrays(parts.pop(0)), dtype="str") for i in range(len(parts))}
+    preamble = [split_line(line[:1000], separator) for line in top[:start]]
+    width = pd.Series(np.concatenate(widths), index)
+    return Grid(source, pd.DataFrame(joined, index), separator, width, preamble=preamble)
+
+
+def _lines(text: str, at: int) -> Iterator[pa.Array]:
+    while at <= len(text):
+        end = text.find("\n", at + _BATCH) % (len(text) + 1)  # Not found is -1: the end of the text.
+        yield pc.split_pattern(pa.array([text[at:end]], pa.large_string()), "\n").flatten()
+        at = end + 1
+
+
+def _spaced(lines: pa.Array, header: str, spelled: str) -> pa.Array:
+    lines = pc.if_else(pc.equal(lines, header), pa.scalar(spelled, pa.large_string()), lines)
+    return pc.ascii_trim_whitespace(pc.replace_substring(lines, "\t", " "))
+
+
+def _split(
+    source: str, batches: Iterator[pa.Array], done: int, separator: str
+) -> Iterator[tuple[pa.Array, Indices]]:
+    """Batches of rows, with the line that each starts on. Arrow does what it can, far quicker than csv."""
+    cell = f'(?:"[^"{separator}]{"+" if separator == " " else "*"}"|[^"{separator}]*)'
+    plain = f"^{cell}(?:[{separator}]{cell})*$"  # No quotes, or only needless ones.
+    for lines in batches:
+        quoted = pc.any(pc.match_substring(lines, '"')).as_py()
+        long = pc.greater(pc.binary_length(lines), MAX_COLUMNS)
+        gaps = pc.count_substring_regex(lines.filter(long), r"\s+" if separator == " " else f"[{separator}]")
+        check_size(source, columns=(pc.max(gaps).as_py() or 0) // (50 if quoted else 1))  # Text has some too.
+        if quoted and not pc.all(pc.match_substring_regex(lines, plain)).as_py():
+            rest = (line for batch in chain([lines], batches) for line in batch.to_pylist())
+            yield from _unquote(source, rest, done, separator)
+            return
+        lines = pc.replace_substring(lines, '"', "") if quoted else lines
         rows = pc.ascii_split_whitespace(lines) if separator == " " else pc.split_pattern(lines, separator)
-        numbers = np.arange(len(lines)) + start + 1
-    widths = pc.list_value_length(rows).to_numpy()
-    check_size(source, len(rows), int(widths.max()))
-    cells, firsts = pc.utf8_trim_whitespace(rows.flatten()), np.cumsum(widths) - widths
-    padded = {
-        i: pd.array(cells.take(pa.array(firsts + i, mask=widths <= i)).fill_null(""), dtype="str")
-        for i in range(widths.max())
-    }
-    return Grid(source, pd.DataFrame(padded, index=numbers), separator, pd.Series(widths, index=numbers))
-
-
-def _find_header(source: str, lines: list[str], columns: tuple[Column, ...]) -> tuple[int, str, Header]:
-    """A title or a comment may name the columns too, so a plainly separated line is preferred."""
-    usable = [i for i, line in enumerate(lines) if line.strip() and len(line) <= _LONGEST_HEADER]
-    if not usable:
-        raise TableError(f"{source} has no header in its first {MAX_PREAMBLE:,} lines.")
-    counts = {i: mentions(lines[i], columns) for i in usable}
-    # Sorting is stable: of the lines that mention the most columns, the first few are tried.
-    likely = sorted(usable, key=lambda i: -counts[i])[:50]
-    readings = []
-    for i in likely:
-        wrapped = [lines[i] + "\n", *(line[:1000] + "\n" for line in lines[i + 1 : i + 20])]  # In quotes.
-        splits = [(s, next(csv.reader(wrapped, delimiter=s, skipinitialspace=True))) for s in SEPARATORS]
-        splits.append((" ", _split_words(lines, i, columns)))
-        for separator, cells in splits:
-            header = match_header([cell.strip() for cell in cells[: MAX_COLUMNS + 1]], columns)
-            commented = bool(re.match(COMMENT, lines[i].lstrip()))
-            if separator == " ":
-                doubt = 2 + (len(cells) != _words_below(lines, i))
-            else:
-                doubt = int(commented) if len(cells) > 1 or len(lines[i].split()) == 1 else 3
-            readings.append(((len(header.missing), doubt, len(cells) == 1, i), separator, header))
-        if min(reading[0] for reading in readings)[:3] == (0, 0, False):
-            break
-    (*_, line), separator, header = min(readings, key=lambda reading: reading[0])
-    if header.missing:
-        raise header.refusal(f"{source}, line {line + 1}")
-    return line, separator, header
-
-
-def _split_words(lines: list[str], at: int, columns: tuple[Column, ...]) -> list[str]:
-    """The header of a table aligned with spaces, whose names may have spaces of their own."""
-    line = re.sub(rf"^\s*{COMMENT}+", "", lines[at]).strip()
-    wide = re.split(r"\s{2,}|\t", line)
-    if len(wide) > 1 and len(wide) == _words_below(lines, at):
-        return [cell.strip('"') for cell in wide]
-    known = "|".join(re.escape(column.header) for column in sorted(columns, key=lambda c: -len(c.header)))
-    word = rf'"[^"]*"|(?:(?:{known})(?!\S)|[^\s(\[]+)(?:\s*(?:\([^()]*\)|\[[^\[\]]*\]))*(?!\S)|\S+'
-    return [cell.strip('"') for cell in re.findall(word, line, re.IGNORECASE)]
-
-
-def _words_below(lines: list[str], at: int) -> int:
-    rows = (line for line in lines[at + 1 : at + 20] if re.search(r"(?:^|\s)[-+]?\.?\d\S*(?:\s|$)", line))
-    return len(next((row for row in rows if not re.match(COMMENT, row.lstrip())), "").split())
+        yield rows, np.arange(len(lines)) + done + 1
+        done += len(lines)
 
 
 def _unquote(
-    source: str, lines: pa.Array, start: int, separator: str
-) -> Iterator[tuple[pa.Array, list[int]]]:
-    """Batches of rows, with the line that each starts on: a quoted cell may span lines."""
-    texts = lines.to_pylist()
-    reader = csv.reader((text + "\n" for text in texts), delimiter=separator, skipinitialspace=True)
+    source: str, lines: Iterator[str], start: int, separator: str
+) -> Iterator[tuple[pa.Array, Indices]]:
+    """A quoted cell may hold separators, and span lines."""
+    span: list[str] = []  # the lines of the row that is being read
+
+    def remembered() -> Iterator[str]:
+        for line in lines:
+            span.append(line)
+            yield line + "\n"
 
     def records() -> Iterator[tuple[list[str], int]]:
-        done = width = 0
+        done, width = start, 0
         try:
-            for cells in reader:
+            for cells in csv.reader(remembered(), delimiter=separator, skipinitialspace=True):
                 width = width or len(cells)
-                if reader.line_num > done + 1:
-                    _check_span(texts[done : reader.line_num], separator, width - 1)
-                yield cells, start + done + 1
-                done = reader.line_num
+                if len(span) > 1:
+                    _check_span(span, separator, width - 1)
+                yield cells, done + 1
+                done += len(span)
+                span.clear()
         except csv.Error:
+            check_size(source, longest=len(span[-1]))
             raise TableError(
-                f'{source}, line {start + done + 1}: a quotation mark (") opens a cell that runs on '
+                f'{source}, line {done + 1}: a quotation mark (") opens a cell that runs on '
                 "into the next rows. Close it or remove it."
             ) from None
 
-    remaining = records()
-    while batch := list(islice(remaining, 500)):  # Small batches spare the garbage collector.
-        rows, numbers = zip(*batch, strict=True)
-        yield pa.array(rows, _RAGGED), list(numbers)
+    def batches() -> Iterator[tuple[pa.Array, Indices]]:
+        remaining = records()
+        while batch := list(islice(remaining, 500)):  # Small batches spare the garbage collector.
+            rows, numbers = zip(*batch, strict=True)
+            yield pa.array(rows, _RAGGED), np.array(numbers)
+
+    small = batches()
+    while group := list(islice(small, 100)):
+        rows, numbers = zip(*group, strict=True)
+        yield pa.concat_arrays(list(rows)), np.concatenate(numbers)
 
 
 def _check_span(span: list[str], separator: str, separators_a_row: int) -> None:

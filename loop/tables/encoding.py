@@ -12,6 +12,6 @@ def decode(raw: bytes) -> str | None:
     # No text is too odd to accept. Windows text comes last, because valid UTF-8 is nearly always valid there.
     matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match)[:8]:
+    if match is None or "\0" in (text := str(match))[:8]:
         return None
-    return str(match).replace("\r\n", "\n").replace("\r", "\n").replace("\0", " ")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", " ")

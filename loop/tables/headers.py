@@ -19,7 +19,7 @@ LABELS = (GROUP, ID, RUN, SYSTEM)
 
 _NAME_AND_UNIT = (
     re.compile(r"(.+?)\s*[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]"),
-    re.compile(r"(.+?)(?:\s*[/,]\s*|\s+in\s+|\s*(?=°))(.+)"),
+    re.compile(r"(.+?)(?:\s*[/,]\s*|\s+in\s+|\s*(?=°))(1|(?![-+\d.,;\s]+$).+)"),
 )
 _LONGEST = 300  # characters; a longer cell is no header
 
@@ -98,7 +98,7 @@ def name_and_unit(header: str) -> Iterator[tuple[str, str]]:
             yield parts[1], parts[2].strip().removeprefix("in ")
 
 
-def _stem(header: str) -> str:
+def stem(header: str) -> str:
     return next(name_and_unit(header), (header,))[0]
 
 
@@ -109,7 +109,7 @@ def _spellings(text: str) -> tuple[tuple[str, str | None], ...]:
 
 @lru_cache(maxsize=16)
 def _clues(columns: tuple[Column, ...]) -> list[set[str]]:
-    return [{fold(_stem(column.header)), fold(column.key)} for column in columns if column.required]
+    return [{fold(stem(column.header)), fold(column.key)} for column in columns if column.required]
 
 
 def mentions(line: str, columns: tuple[Column, ...]) -> int:

@@ -3,21 +3,35 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from loop.errors import TableError
 from loop.tables.grid import COMMENT, Grid, quote
 from loop.tables.headers import LABELS, Header
-from loop.tables.numbers import is_empty, is_number
+from loop.tables.numbers import is_empty, is_number, is_reading
+from loop.tables.units import bracketed, is_known
 
 MAX_UNIT_ROWS = 3
 
 _SPREADSHEET_ERROR = r"#(?:[A-ZÀ-Ü/0]+[!?]|N/?[AVD]\b|#+$)"
 _NEAR_NUMBER = r"[-+<>≤≥]?\s?[.,]?\d"
-_UNIT = re.compile(r"[\[(].*[\])]|(?:1 ?/|10[\^⁻¹²³⁴-⁹]|1e|[^\d<>≤≥#~=+.,-]).{0,40}(?<![ .,]\d)|-*")
+_UNIT = re.compile(r"[\[(].*[\])]|(?:1 ?/|10[\^⁻¹²³⁴-⁹]|1e|[^\d<>≤≥#~=+.,-]).{0,40}(?<![ .,]\d)|-*|1")
+
+
+def is_unit_row(cells: Iterable[str]) -> bool:
+    return all(_UNIT.fullmatch(cell) for cell in cells)
+
+
+def selected(rows: pd.DataFrame, mask: NDArray[np.bool_]) -> pd.DataFrame:
+    """As a view, where the rows are all together: cells take most of the memory that reading needs."""
+    kept = np.flatnonzero(mask)
+    return rows.iloc[kept[0] : kept[-1] + 1] if len(kept) and kept[-1] - kept[0] < len(kept) else rows[mask]
 
 
 @dataclass(eq=False)
@@ -28,6 +42,8 @@ class Table:
     line: int
     header: Header
     body: pd.DataFrame
+    preamble: Sequence[list[str]] = ()  # the rows above the first header of the file or sheet
+    above: Sequence[str] = ()  # the row just above this header
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -39,7 +55,11 @@ class Table:
     def has_number(self) -> pd.Series:
         found = pd.Series(False, self.body.index)
         for position in self.numeric:
-            found[~found] = is_number(self.body[position][~found]).to_numpy()
+            found[~found] = is_reading(self.body[position][~found]).to_numpy()
+        if found.sum() > 1:  # In a row of units, 1 is that of a pure number.
+            first = set(self.body.loc[found.idxmax(), self.numeric]) - {"", "-"}
+            if "1" in first and (words := first - {"1"}) and not is_reading(pd.Series([*words])).any():
+                found[found.idxmax()] = not all(is_known(bracketed(word) or word) for word in words)
         return found
 
     @cached_property
@@ -55,27 +75,55 @@ class Table:
         return marked
 
     @cached_property
+    def _before_numbers(self) -> pd.DataFrame:
+        numbers = (self.has_number & ~self._comments).to_numpy()
+        return self.body.head(min(numbers.argmax() if numbers.any() else len(numbers), 50))
+
+    @cached_property
+    def lead_in(self) -> list[list[str]]:
+        """The rows between the header and the first number."""
+        return self._before_numbers.to_numpy().tolist()
+
+    @cached_property
+    def remarks(self) -> str:
+        """What the file says before its numbers, headers apart."""
+        gap = " " if self.grid.separator == " " else ", "
+        return "\n".join(gap.join(filter(None, row))[:300] for row in (*self.preamble, *self.lead_in))
+
+    @cached_property
+    def unit_columns(self) -> list[int]:
+        """The positions of the headers that may be those of a column of units."""
+        return [i for i, cell in enumerate(self.header.cells) if re.search(r"(?i)uni[td]|einheit", cell)]
+
+    @cached_property
     def unit_rows(self) -> pd.DataFrame:
         """The lines of words between the header and the first number."""
-        above = self.body[~(self.has_number & ~self._comments).cummax()].head(50)
-        rows = {}
-        for line, row in above.iterrows():
-            if self._comments[line]:
-                words = re.sub(f"^{COMMENT}+", "", " ".join(row)).split()
-                named = [i for i, cell in enumerate(self.header.cells) if cell]
-                spaced = self.grid.separator == " "
-                if len(words) != len(named) or not (spaced or (row != "").sum() == len(named)):
+        rows, spaced = {}, self.grid.separator == " "
+        named = [i for i, cell in enumerate(self.header.cells) if cell]
+        for line, row in self._before_numbers.iterrows():
+            if spaced or self._comments[line]:
+                words = re.sub(f"^{COMMENT}+" if self._comments[line] else "", "", " ".join(row)).split()
+                if spaced and len(words) == len(named):
+                    row = pd.Series(words, named).reindex(row.index, fill_value="")
+                elif not spaced and (row != "").sum() > 1:
+                    row[0] = re.sub(r"^(?:#+|//|%+ )\s*", "", row[0])
+                else:
                     continue
-                row = pd.Series(words, named).reindex(row.index, fill_value="")
             cells = row[self.numeric]
-            if not is_empty(cells).all() and all(_UNIT.fullmatch(cell) for cell in cells):
+            if not is_empty(cells).all() and is_unit_row(cells):
                 rows[line] = row
         return pd.DataFrame(rows, self.body.columns).T.head(MAX_UNIT_ROWS if self.has_number.any() else 0)
 
+    def heading(self, position: int) -> str:
+        return self.header.cells[position].replace("\xa0", " ")
+
+    def note(self, remark: str) -> None:
+        self.notes.append(f"{self.grid.source} {remark}.")
+
     def unit_below(self, position: int) -> str | None:
         cells = [cell for cell in self.unit_rows[position] if cell]
-        bracketed = [cell[1:-1].strip() for cell in cells if re.fullmatch(r"\[.*\]|\(.*\)", cell)]
-        return next((unit for unit in (bracketed or cells)[:1] if unit.strip("-")), None)
+        units = [unit for cell in cells if (unit := bracketed(cell))] or cells
+        return next((unit for unit in units[:1] if unit.strip("-")), None)
 
     def data(self) -> pd.DataFrame:
         """The body without units, comments, empty rows and lines of text."""
@@ -106,8 +154,9 @@ class Table:
             self.notes.append(
                 f"Left out {self.grid.name_lines(lines)} of {self.grid.source}: text or comment."
             )
-        self._check_widths(body[kept])
-        return body[kept]
+        rows = selected(body, kept.to_numpy())
+        self._check_widths(rows)
+        return rows
 
     def _check_separator(self) -> None:
         """A row with another separator lands in one cell, and would pass for a remark."""

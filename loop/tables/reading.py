@@ -10,13 +10,12 @@ import pandas as pd
 from loop.equations.conditions import Condition
 from loop.errors import TableError
 from loop.spec import Spec
-from loop.tables.grid import quote
+from loop.tables.conversion import Conversion
 from loop.tables.headers import GROUP, ID, LABELS, RUN, SIGMA, SYSTEM, columns_of
 from loop.tables.labels import GUARDED, number_label, system_label
-from loop.tables.layout import Table
+from loop.tables.layout import Table, selected
 from loop.tables.numbers import NumberReader, is_empty
 from loop.tables.summaries import find_summaries
-from loop.tables.units import UnitError, convert, convertible, same_spelling
 
 RUN_LABEL = r"R[0-9]{1,9}-[0-9]{2,9}"
 
@@ -27,30 +26,35 @@ class Reading:
     ) -> None:
         self.table, self.with_target = table, with_target
         self.skipped = self.filtered = 0
-        self.unchecked_units: dict[str, str] = {}  # stated by the file, where the spec has none
         self._spec, self._target, self._grid = spec, spec.target.name, table.grid
         self._columns = {column.key: column for column in columns_of(spec, with_target)}
         self._system = spec.system_name if spec.system_name in spec.properties else SYSTEM  # its column's key
         self._with_system = with_system and spec.systems is not None
         matches = table.header.matches
         self._positions = {key: matches[key].position for key in self._columns if key in matches}
-        self._cells = table.data()
+        # To repeat a merged reading would make replicates of it.
+        single = [self._positions.get(key) for key in (self._target, ID, RUN)]
+        self._cells = table.grid.unmerged(table.data(), single)
         self._numbers = NumberReader(table.grid, self._cells, decimal)
+        numeric = [self._columns[key] for key in self._positions if key not in LABELS]
+        self.units = Conversion(table, self._cells, numeric, self._target)
 
     def rows(self, where: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The columns that the campaign uses, by their keys, and the others. Both are indexed by line."""
         self._check_columns()
         used = pd.DataFrame({key: self._read(key) for key in self._positions if key not in LABELS})
-        used = self._converted(self._measured(used, where))
+        used = self.units.converted(self._measured(used, where))
         for name, entry in self._spec.variables.items():
             if name not in used and entry.default is not None:
                 used[name] = entry.default
-                self._note(
+                self.table.note(
                     f"has no column '{self._spec.header(name)}': {name} is its default, {entry.default:g}"
                 )
         if where is not None:
             used = self._meeting(where, used)
-        self._cells = self._cells.loc[used.index]
+        self._cells = selected(self._cells, self._cells.index.isin(used.index))
+        if len(hidden := used.index.intersection(self._grid.hidden)):
+            self.table.note(f"hides {self._grid.name_lines(hidden)}: read like the others")
         self._check_numbers(used)
         used = used.where(np.isfinite(used)).assign(**self._labels())
         if self._spec.systems:
@@ -69,17 +73,13 @@ class Reading:
         return cells.str.replace(GUARDED, r"\1", regex=True)
 
     def _read(self, key: str) -> pd.Series:
-        stated, wanted = self._units(key)
-        return self._numbers.read(self._text(key), self._header(key), stated or wanted)
+        return self._numbers.read(self._text(key), self._header(key), self.units.suffix(key))
 
     def _text(self, key: str) -> pd.Series:
         return self._cells[self._positions[key]]
 
     def _header(self, key: str) -> str:
-        return self.table.header.cells[self._positions[key]].replace("\xa0", " ")
-
-    def _note(self, remark: str) -> None:
-        self.table.notes.append(f"{self._grid.source} {remark}.")
+        return self.table.heading(self._positions[key])
 
     def _names(self) -> dict[str, int]:
         """A name of its own for each column that has a header or a value."""
@@ -104,7 +104,7 @@ class Reading:
         positions = [self._positions[key] for key in keys]
         summaries = find_summaries(self._grid, self._cells, used[keys].to_numpy(), positions, where)
         if len(summaries):
-            self._note(
+            self.table.note(
                 f"has a total, mean or the like on {self._grid.name_lines(summaries)}, which was left out"
             )
             used = used.drop(summaries)
@@ -112,61 +112,6 @@ class Reading:
             unread = used.index[used[self._target].isna()]
             waiting = unread[is_empty(self._text(self._target)[unread])]
             self.skipped, used = len(waiting), used.drop(waiting)
-        return used
-
-    def _units(self, key: str) -> tuple[str | None, str | None]:
-        """The unit that the file states for a column, and the one that is wanted."""
-        match, column = self.table.header.matches[key], self._columns[key]
-        wanted = column.unit
-        if key == SIGMA and not wanted and self._target in self._positions:
-            stated, wanted = self._units(self._target)
-            wanted = wanted or stated
-        above = match.unit if (match.unit or "").strip("-") else None
-        below = self.table.unit_below(match.position)
-        if above and below and not same_spelling(above, below) and convertible(above, below):
-            raise TableError(
-                f"{self._grid.place(self.table.line, self._header(key))}: the header says {quote(above)}, "
-                f"but the row below says {quote(below)}. Correct one of them."
-            )
-        if above and match.literal and not (key == SIGMA and above == "%"):
-            is_unit = wanted and (same_spelling(above, wanted) or convertible(above, wanted))
-            if wanted and not (is_unit or below):
-                self._note(f"has {quote(column.header)}, which was taken to be in {wanted} already")
-            above = above if is_unit else None
-        return below or above, wanted
-
-    def _converted(self, used: pd.DataFrame) -> pd.DataFrame:
-        for key in used:
-            stated, wanted = self._units(key)
-            if key == SIGMA and self._target in used:
-                target_unit = self._units(self._target)[0]
-                if stated == "%" and "%" not in (target_unit, wanted):
-                    used[key] *= used[self._target].abs() / 100
-                    self._note(
-                        f"gives {quote(self._header(key))} in %, which was read as a share of the target"
-                    )
-                    continue
-                stated = stated or target_unit
-            if stated and not wanted:
-                self.unchecked_units[self._columns[key].header] = stated
-                self._note(
-                    f"gives {self._columns[key].header} in {quote(stated)}; the spec has no unit to check"
-                )
-            elif stated and wanted:
-                values = used[key].to_numpy()
-                try:
-                    converted = convert(values, stated, wanted, difference=key == SIGMA)
-                except UnitError as error:
-                    raise TableError(
-                        f"{self._grid.place(self.table.line, self._header(key))}: {quote(stated)} cannot be "
-                        f"converted to the spec's {quote(wanted)}: {error}. Correct the unit in the file, or "
-                        "convert the column yourself."
-                    ) from None
-                if converted is not values:
-                    used[key] = converted
-                    self._note(
-                        f"gives {self._columns[key].header} in {stated}, which was converted to {wanted}"
-                    )
         return used
 
     def _meeting(self, where: str, used: pd.DataFrame) -> pd.DataFrame:
@@ -183,12 +128,14 @@ class Reading:
                 columns[name] = cells.str.normalize("NFC")
             else:
                 columns[name] = (
-                    used[keys[name]] if keys.get(name) in used else self._numbers.read(cells, name)
+                    used[keys[name]] if keys.get(name) in used else self._numbers.read(cells, name, "%")
                 )
                 unread |= columns[name].isna()
         meets = condition.holds(columns)
         if len(lines := used.index[unread & ~meets]):
-            self._note(f"has no number for --where to compare on {self._grid.name_lines(lines)}: left out")
+            self.table.note(
+                f"has no number for --where to compare on {self._grid.name_lines(lines)}: left out"
+            )
         self.filtered = int((~meets).sum())
         return used[meets]
 
@@ -235,7 +182,7 @@ class Reading:
             # A spreadsheet or pandas may save the number 12 as 12.0.
             labels[key] = words.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
         if self.with_target and GROUP in labels and len(lines := self._cells.index[labels[GROUP] == ""]):
-            self._note(
+            self.table.note(
                 f"has no {self._spec.target.group} on {self._grid.name_lines(lines)}: taken as one group"
             )
         if RUN in self._positions:

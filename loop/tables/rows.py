@@ -58,12 +58,17 @@ def read_rows(
     if decimal not in (None, ".", ","):
         raise TableError(f"--decimal must be '.' or ',', not {decimal!r}.")
     columns = columns_of(spec, with_target)
-    label, grids = read_grids(source, columns)
-    readings = [
-        Reading(one, spec, with_target, with_system, decimal)
-        for one in choose_tables(grids, columns, sheet, table)
-    ]
-    parts = [reading.rows(where) for reading in readings]
+    try:
+        label, grids = read_grids(source, columns)
+        readings = [
+            Reading(one, spec, with_target, with_system, decimal)
+            for one in choose_tables(grids, columns, sheet, table)
+        ]
+        parts = [reading.rows(where) for reading in readings]
+    except MemoryError:
+        raise TableError(
+            "There is not enough memory to read the table. Split it into smaller files."
+        ) from None
     _check_units_agree(readings)
     used = pd.concat([used for used, _ in parts], keys=range(len(parts)))
     extras = pd.concat([extras for _, extras in parts], ignore_index=True).fillna("")
@@ -102,7 +107,7 @@ def read_rows(
 def _check_units_agree(readings: list[Reading]) -> None:
     seen: dict[str, str] = {}
     for reading in readings:
-        for name, unit in reading.unchecked_units.items():
+        for name, unit in reading.units.unchecked.items():
             if seen.setdefault(name, unit) != unit:
                 raise TableError(
                     f"{reading.table.grid.place(reading.table.line)}: {name} is in {quote(unit)} here, "

@@ -6,16 +6,13 @@ import re
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from loop.errors import TableError
 from loop.fitting.measurements import Floats
 from loop.tables.grid import Grid, quote
-from loop.tables.numbers import is_empty, is_number
-
-Mask = NDArray[np.bool_]
-
-ROUNDING = 5e-3  # how far a displayed total may be from the true one, as a share of it
+from loop.tables.layout import selected
+from loop.tables.numbers import is_number
+from loop.tables.totals import ROUNDING, Mask, check_unlabelled
 
 _TOTAL = (
     "(?:grand |sub-? ?)?totals?|totale|totaal|totaux|sums?|summe|somme|suma|somma|gesamt(?:ergebnis)?|Σ|∑|"
@@ -62,8 +59,8 @@ def find_summaries(
                 "sum or mean of the rows above. Remove it if it is a summary, and change the label if it is "
                 f'a measurement; or choose with --where, as in "COLUMN != {quote(label)}".'
             )
-    if not grid.headed and complete[~summary][-1:].all():
-        _check_last_row(grid, cells[complete & ~summary], values[complete & ~summary])
+    if not grid.headed:
+        check_unlabelled(grid, selected(cells, complete & ~summary), values[complete & ~summary])
     return cells.index[summary]
 
 
@@ -76,6 +73,8 @@ def _labels(cells: pd.DataFrame, positions: list[int], complete: Mask, where: st
         distinct = words[~is_number(words)].drop_duplicates()  # Far quicker than the search for labels.
         found = words[words.isin(distinct[distinct.str.fullmatch(_ANY_LABEL)])]
         found = found[~found.isin(re.findall(r"""['"]([^'"]*)['"]""", where))]
+        if not found.str.fullmatch("(?i)min").any():  # Quartiles come after it. Else they are percentages.
+            found = found[~found.str.fullmatch(r"\d+%")]
         # In a table of means, the word is on most rows.
         if found.empty or (position not in positions and _is_category(found, len(cells))):
             continue
@@ -107,26 +106,3 @@ def _sums_up(values: Floats, plain: Mask, labelled: Mask) -> Mask:
             for expected in (sums, sums / count):
                 agrees |= (count >= 2) & np.isclose(values, expected, rtol=ROUNDING, atol=0)
     return agrees
-
-
-def _check_last_row(grid: Grid, cells: pd.DataFrame, values: Floats) -> None:
-    """Refuse a last row that is the sum or mean of the others, with no label or an unknown one."""
-    if len(cells) < 4:
-        return
-    third, second, line = cells.index[-3:]
-    last, above = values[-1], values[:-1]
-    unnamed = any(is_empty(column).tolist() == [False] * 3 + [True] for _, column in cells.tail(4).items())
-    apart = unnamed or line - second > second - third
-    with np.errstate(all="ignore"):
-        expected = [above.sum(axis=0), above.mean(axis=0)]
-        is_sum, is_mean = (
-            np.allclose(last, row, rtol=ROUNDING if apart else 1e-6, atol=0) for row in expected
-        )
-    # Short exact series (1, 2, 3, 6), and the centre point of a design on a linear law, do so by chance.
-    if not (is_sum or is_mean) or (above[:, -1] == last[-1]).all() or not (apart or len(above) >= 5):
-        return
-    if is_sum or apart or np.linalg.matrix_rank(above - above[0], rtol=1e-9) == len(last) > 1:
-        raise TableError(
-            f"{grid.place(line)} is the {'sum' if is_sum else 'mean'} of the rows above. "
-            "Remove it if it is a summary, or move it up if it is a measurement."
-        )

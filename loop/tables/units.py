@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,16 @@ def _tidy(unit: str) -> str:
 
 def same_spelling(a: str, b: str) -> bool:
     return _tidy(a).split() == _tidy(b).split()
+
+
+def bracketed(cell: str) -> str | None:
+    """The unit in `[K]`, `(K)` or `Temperature (K)`, but not a part of one, as in `W/(m K)`."""
+    parts = re.fullmatch(r"(?:[^\W\d][\w ]{2,})?(?:\[(.*)\]|\((.*)\))", cell)
+    return (parts[1] or parts[2] or "-").strip() if parts else None
+
+
+def is_known(unit: str) -> bool:
+    return bool(unit.strip()) and convertible(unit, unit)
 
 
 @cache
@@ -64,6 +74,7 @@ def _pair(stated: str, wanted: str) -> tuple[float, Any, Any]:
     return numerator / denominator, old, new
 
 
+@lru_cache(maxsize=1024)
 def convertible(stated: str, wanted: str) -> bool:
     try:
         return bool(_pair(stated, wanted))

@@ -3,64 +3,110 @@
 from __future__ import annotations
 
 import io
-import re
-import zipfile
-import zlib
-from functools import reduce
+from collections.abc import Iterator
+from typing import Any
+from zipfile import ZipFile
 
+import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from loop.errors import TableError
-from loop.tables.grid import MAX_CELLS, Grid, as_text, check_size
+from loop.tables.grid import Grid, as_text
+from loop.tables.limits import check_objects, check_size
+from loop.tables.markup import Marks, is_percentage, read_marks
 
-# A formula that a script wrote, and that no spreadsheet has calculated since.
-_UNCALCULATED = rb'<c (r="\w+"(?: s="\d+")?)><f>([^<]*)</f>(?:<v ?/>|<v></v>)'
+Sheet = tuple[str, list[list[Any]], Marks]  # its name, rows and marks
+
+_LAST_DAY = 2_900_000  # about the year 9800, where a date's serial number must end
 
 
 def read_workbook(source: str, raw: bytes) -> list[Grid]:
     try:
-        if raw.startswith(b"PK"):
-            raw = _with_errors_as_text(source, raw)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        return [_sheet_grid(source, book, name) for name in names]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        sheets = _zipped_sheets(source, raw) if raw.startswith(b"PK") else _xls_sheets(source, raw)
+        grids = [_sheet_grid(source, *sheet) for sheet in sheets]
+        if not grids:
+            raise ValueError("it has no sheet of cells")
+    except (TableError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # Damage raises many kinds, and a panic in calamine is no Exception.
         raise TableError(
-            f"{source} cannot be opened as a spreadsheet ({error}). Save it again, as xlsx or CSV."
+            f"{source} cannot be opened as a spreadsheet ({str(error)[:200] or 'it is damaged'}). "
+            "Save it again, as xlsx or CSV and without a password."
         ) from None
+    return grids
 
 
-def _sheet_grid(source: str, book: CalamineWorkbook, name: str) -> Grid:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    check_size(source, *(sheet.end or (0, 0)))
-    cells = pd.DataFrame(sheet.to_python(skip_empty_area=False), dtype=object)
-    cells.index += 1
-    typed = cells.map(lambda cell: isinstance(cell, str))
-    cells = pd.DataFrame({i: as_text(column) for i, column in cells.items()})
-    return Grid(f"{source}, sheet '{name}'", cells, sheet=name, typed=typed)
+def _zipped_sheets(source: str, raw: bytes) -> Iterator[Sheet]:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum
+
+    with ZipFile(io.BytesIO(raw)) as archive:
+        marks = read_marks(source, archive)
+    if not marks:
+        return
+    book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+    for entry in book.sheets_metadata:
+        if entry.typ == SheetTypeEnum.WorkSheet:
+            sheet = book.get_sheet_by_name(entry.name, load_merged_cells=False)
+            yield entry.name, sheet.to_python(skip_empty_area=False), marks[entry.name]
 
 
-def _with_errors_as_text(source: str, raw: bytes) -> bytes:
-    """Calamine gives a cell such as #DIV/0! as empty, which would pass for a run not yet done."""
-    rewritten = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(raw)) as old, zipfile.ZipFile(rewritten, "w") as new:
-        check_size(source, size=sum(part.file_size for part in old.infolist()))
-        for name in dict.fromkeys(old.namelist()):
-            part = old.read(name)
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                _check_extent(source, part)
-                part = part.replace(b' t="e"', b' t="str"')
-                part = re.sub(_UNCALCULATED, rb'<c \1 t="str"><v>=\2</v>', part)
-            elif name == "content.xml":
-                part = part.replace(b' office:string-value=""', b"")
-            new.writestr(name, part)
-    return rewritten.getvalue()
+def _xls_sheets(source: str, raw: bytes) -> Iterator[Sheet]:
+    """Through xlrd, because calamine does not tell a cell's format."""
+    import xlrd
+
+    book = xlrd.open_workbook(
+        file_contents=raw,
+        logfile=io.StringIO(),
+        formatting_info=True,
+        ragged_rows=True,
+        on_demand=True,
+    )
+    formats = {key for key, entry in book.format_map.items() if is_percentage(entry.format_str or "")}
+    styles = {style.xf_index for style in book.xf_list if style.format_key in formats}
+    n_cells = 0
+    for sheet in book:
+        n_cells += sheet.nrows * sheet.ncols
+        check_objects(source, n_cells)
+        marks = Marks(
+            merged=[(left, top, bottom - 1) for top, bottom, left, _ in sheet.merged_cells],
+            hidden=[i for i, about in sheet.rowinfo_map.items() if about.hidden],
+        )
+        rows = [sheet.row_values(i) for i in range(sheet.nrows)]
+        for i, row in enumerate(rows):
+            for j, cell in enumerate(sheet.row(i)):
+                if cell.ctype == xlrd.XL_CELL_ERROR:
+                    row[j] = xlrd.error_text_from_code.get(cell.value, "#VALUE!")
+                elif cell.ctype == xlrd.XL_CELL_BOOLEAN:
+                    row[j] = bool(cell.value)
+                elif cell.ctype == xlrd.XL_CELL_DATE:
+                    row[j] = xlrd.xldate_as_datetime(min(abs(cell.value), _LAST_DAY), book.datemode)
+                elif cell.xf_index in styles:
+                    marks.percentages.append((i, j))
+        check_objects(source, size=sum(len(cell) for row in rows for cell in row if isinstance(cell, str)))
+        yield sheet.name, rows, marks
 
 
-def _check_extent(source: str, sheet: bytes) -> None:
-    """Calamine allocates the whole rectangle, however empty, so one far cell could exhaust memory."""
-    if corner := re.search(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"', sheet[:4000]):
-        columns = reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, corner[1], 0)
-        if int(corner[2]) * columns > MAX_CELLS:
-            check_size(source, int(corner[2]), columns)
+def _sheet_grid(source: str, name: str, rows: list[list[Any]], marks: Marks) -> Grid:
+    # Calamine gives faulty cells as empty, so they may lie beyond its last row and column.
+    height = max([len(rows), *(row + 1 for row, _ in marks.faults)])
+    width = max([0, *map(len, rows), *(column + 1 for _, column in marks.faults)])
+    check_size(source, height, width)
+    cells = np.full((height, width), "", dtype=object)
+    for i, row in enumerate(rows):
+        cells[i, : len(row)] = row
+    typed = np.frompyfunc(isinstance, 2, 1)(cells, np.array(str)).astype(bool)
+    for i, j in marks.percentages:
+        if i < len(cells) and j < cells.shape[1] and type(cells[i, j]) in (int, float):
+            cells[i, j] = f"{cells[i, j] * 100:.15g}%"
+    for place, fault in marks.faults.items():
+        cells[place] = fault
+    lines = pd.RangeIndex(1, len(cells) + 1)
+    texts = {i: as_text(pd.Series(column, lines, dtype=object)) for i, column in enumerate(cells.T)}
+    return Grid(
+        f"{source}, sheet '{name}'",
+        pd.DataFrame(texts, lines),
+        sheet=name,
+        typed=pd.DataFrame(typed, lines),
+        merged=[(column, first + 1, last + 1) for column, first, last in marks.merged if last > first],
+        hidden=[row + 1 for row in marks.hidden],
+    )

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from loop.errors import TableError
@@ -56,11 +57,24 @@ def test_stacked_tables_in_utf16(folder):
     spec = spec_for("Temps", "Contrainte de Cisaillement", x="s", y="Pa")
     with pytest.raises(TableError, match=r"holds 10 tables.*--table N"):
         read_rows(path, spec)
-    stresses = [table["columns"][3] for table in expected_tables(folder, path.name)]
-    for number, column in enumerate(stresses, 1):
-        if column["numeric_count"]:
-            check(read_rows(path, spec, table=number), column)
-    assert len(read_rows(path, spec, table="all")) == sum(column["numeric_count"] for column in stresses)
+    tables = expected_tables(folder, path.name)
+    for position, first in enumerate(tables[0]["columns"]):
+        columns = [table["columns"][position] for table in tables]
+        if not any(column["numeric_count"] for column in columns):
+            continue
+        # The rows of waveforms fill only the last two columns.
+        setting = tables[0]["columns"][{1: 2, 13: 14, 14: 13}.get(position, 1)]["name"]
+        # A point that failed is numbered "1  (invalide)", and has no time.
+        where = "x > 0" if position == 0 else None
+        rows = read_rows(
+            path, spec_for(setting, first["name"], y=first["unit"][1:-1] or None), table="all", where=where
+        )
+        starts = [int(table["where"].split()[2].rstrip(",")) for table in tables]
+        found = rows.values["y"].groupby(np.searchsorted(starts, rows.lines) - 1).agg(["count", "mean"])
+        expected = {i: [c["numeric_count"], c["mean"]] for i, c in enumerate(columns) if c["numeric_count"]}
+        assert list(found.index) == list(expected), first["name"]
+        np.testing.assert_allclose(found, list(expected.values()), rtol=1e-8, err_msg=first["name"])
+    check(read_rows(path, spec, table=3), tables[2]["columns"][3])
 
 
 @pytest.mark.parametrize(
@@ -69,6 +83,7 @@ def test_stacked_tables_in_utf16(folder):
         ("malvern_rheometer.csv", "Time (action)", "Temperature", "K", 20.99925797 + 273.15),
         ("malvern_rheometer.csv", "Time (action)", "Shear rate", "1/min", 107.5625487 * 60),
         ("chi_impedance.txt", "Freq", 'Z"', "kohm", -1.656247179),
+        ("cu_xafs_hash_comments.xdi", "i0", "energy", "keV", 9.308755203),
         ("avantes_spectrometer.ttt", "Dark", "Wave", "µm", 0.5042267791),
     ],
 )

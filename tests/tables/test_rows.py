@@ -1,25 +1,26 @@
-import io
 import json
 import subprocess
 import sys
-import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from loop.errors import EqloopError, TableError
+from loop.errors import TableError
 from loop.spec import load_spec
-from loop.tables import grid
+from loop.tables import delimited
 from loop.tables.rows import read_rows
+from loop.tables.sources import Upload
 
 CLEAN = [[300.5, 0.125, 1234.5], [310.0, 0.25, 2.25], [320.25, 1.5, -3.5e-05]]
 FRAME = pd.DataFrame(CLEAN, columns=["T", "conc", "rate"])
 BODY = "300.5,0.125,1234.5\n310,0.25,2.25\n320.25,1.5,-3.5e-05\n"
 CSV = "T,conc,rate\n" + BODY
 GERMAN = CSV.replace(",", ";").replace(".", ",")
+CELSIUS = "27.35,0.125,1234.5\n36.85,0.25,2.25\n47.1,1.5,-3.5e-05\n"
+SIX = (
+    "T,conc,rate\n301,0.11,5.37\n317,0.23,2.91\n322,0.52,8.13\n338,0.31,4.46\n345,0.97,9.72\n351,0.65,1.58\n"
+)
 SPACED = BODY.replace(",", "  ")
 
 
@@ -33,14 +34,10 @@ def make_spec(target=None, variables=None, **more):
 SPEC = make_spec()
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, spec=SPEC, **options):
-        path = tmp_path / "lab.txt"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_rows(path, spec, **options)
-
-    return read
+def read(content, spec=SPEC, **options):
+    return read_rows(
+        Upload("lab.txt", content if isinstance(content, bytes) else content.encode()), spec, **options
+    )
 
 
 def labelled(*last_rows):
@@ -91,6 +88,30 @@ SAME = {
     "an operator named Max": labelled().replace("s2", "Max"),
     "a quality called average": "T,conc,rate,quality\n" + BODY.replace("2.25", "2.25,average"),
     "remarks left off": "T,conc,rate,note\n" + BODY.replace("2.25", '2.25,"average,\nor so"'),
+    "separator line": "sep=;\n" + GERMAN,
+    "full-width digits": CSV.replace("310", "３１０"),
+    "units above": "°C,,1/s\nT,conc,rate\n" + CELSIUS,
+    "units above, one of them": "Kinetics\n[°C],,\nT,conc,rate\n" + CELSIUS,
+    "units above, some unknown": "°C,OD600,a.u\nT,conc,rate\n" + CELSIUS,
+    "long names above": "Temperature (°C),Substrate,Initial rate\nT,conc,rate\n" + CELSIUS,
+    "long names below": "T,conc,rate\nTemperature (°C),Substrate,Initial rate\n" + CELSIUS,
+    "units above, among spaces": "# °C M 1/s\n# T conc rate\n" + CELSIUS.replace(",", " "),
+    "commented units, one empty": "T,conc,rate\n# °C,,1/s\n" + CELSIUS,
+    "unit in a comment": "# Column 1: T in °C\n# by Ann\nT,conc,rate\n" + CELSIUS,
+    "unit in the title": "Rate against T (°C)\n\n\nT,conc,rate\n" + CELSIUS,
+    "unit in a column": "conc,rate,T,unit\n.125,1234.5,27.35,°C\n.25,2.25,36.85,°C\n1.5,-3.5e-5,47.1,°C",
+    "a pure number's unit": "T,conc,rate\n°C,1,1/s\n" + CELSIUS,
+    "a unit that is a digit": "T;conc;rate\n[K];[5];[1]\n300,5;0,125;1.234,5\n" + GERMAN.split("\n", 2)[2],
+    "details that look like units": "Room T (°C)\nT (°F),70\nBatch,C\nid,T,conc,rate\n"
+    + labelled().split("\n", 1)[1],
+    "column letters above": "A,B,C,D\nid,conc,T,rate\n"
+    "a,.125,300.5,1234.5\nb,.25,310,2.25\nc,1.5,320.25,-3.5e-5",
+    "groups above": "Settings,,Results\n" + CSV,
+    "on its side": "Kinetics\n" + FRAME.T.to_csv(header=False),
+    "on its side, with units": "rate;1/s;1234,5;2,25;-3,5e-5\nT;°C;27,35;36,85;47,1\nconc;;0,125;0,25;1,5\n",
+    "percentages before a total": "T,conc,rate,load\n"
+    + BODY.replace("\n", ",75%\n", 3).replace("75%", "9%", 2)
+    + "Total,,1236.75,",
     "json rows": FRAME.to_json(orient="records"),
     "json lines": FRAME.to_json(orient="records", lines=True),
     "json columns": json.dumps(FRAME.to_dict("list")),
@@ -102,7 +123,7 @@ SAME = {
 
 
 @pytest.mark.parametrize("name", SAME)
-def test_a_file_as_people_save_it_reads_like_a_clean_one(read, name):
+def test_a_file_as_people_save_it_reads_like_a_clean_one(name):
     rows = read(SAME[name])
     assert rows.values.to_numpy().tolist() == CLEAN
     assert (list(rows.values), rows.skipped) == (["T", "conc", "rate"], 0)
@@ -145,6 +166,21 @@ REFUSED = {
     labelled("Median,310,0.25,2.25"): "line 5 is labelled 'Median'",
     labelled(",930.75,1.875,1236.75"): "line 5 is the sum of the rows above",
     CSV + "\n310.3,0.625,412.2": "line 6 is the mean of the rows above",
+    SIX + "1974,2.79,32.17\n360,0.5,3\n": "line 8 is the sum of the rows above",
+    SIX + "\n329,0.465,5.36\n19,0.32,3.08\n": "line 9 is the mean of the rows above",
+    SIX + "329,0.47,5.362\n": "line 8 is the mean of the rows above",
+    SIX.replace("\n", "\n1974,2.79,32.17\n", 1): "line 2 is the sum of the rows below",
+    labelled(",930.75,1.875,1236.75", *["s,1,2,3"] * 3): "line 5 is the sum of the rows",
+    SIX.replace("\n338", "\n\n338") + "\n1034,1.93,15.76\n": "line 10 is the sum",
+    "°C,,\nT (K),conc,rate\n" + BODY: "the row above says '°C', but the header says 'K'",
+    "kg,M,1/s\n" + CSV: "'kg' cannot be converted",
+    "conc T rate\n°C 1/s\n" + SPACED: "not one word for each column",
+    "conc,rate,T,unit\n1,2,3,K\n1,2,3,°C": "line 3, column 'unit': the unit changes from 'K' to '°C'",
+    "T,conc,rate\n1,2,12%\n1,3,0.13": "line 3, column 'rate': 0.13 has no % sign",
+    "T,conc,rate\n5%,2,3": "'%' cannot be converted",
+    CSV + "1,01.05.2024,3": "is a date or a time",
+    "T,1,2\nconc,3,4\nrate,5,<6": "column 3, row 'rate': '<6' is a limit",
+    "T,1,2\nconc,3\nrate,5,6": "there is no column",
     '[{"T": 1, "conc": 2, "rate": 3, "rate": 4}]': "same key twice",
     '[{"T": 1, "conc": true, "rate": 3}]': "row 1, column 'conc': 'True'",
     '[["T", "conc", "rate"], [1, 2]]': "rows differ in length",
@@ -156,29 +192,65 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("content", REFUSED, ids=list(REFUSED.values()))
-def test_a_doubtful_file_is_refused_with_the_place_and_cause(read, content):
+def test_a_doubtful_file_is_refused_with_the_place_and_cause(content):
     with pytest.raises(TableError, match=REFUSED[content]):
         read(content)
 
 
 @pytest.mark.parametrize(("decimal", "rate"), [(".", 1234), (",", 1.234)])
-def test_the_decimal_mark_can_be_chosen(read, decimal, rate):
+def test_the_decimal_mark_can_be_chosen(decimal, rate):
     assert read("T;conc;rate\n1;2;1,234", decimal=decimal).values["rate"][0] == rate
 
 
-def test_other_cells_settle_the_decimal_mark(read):
+def test_other_cells_settle_the_decimal_mark():
     assert read("T;conc;rate\n1;0,5;1,234").values["rate"][0] == 1.234
+    assert read('T,conc,rate\n"1,330",2,"2,345.5"').values["T"][0] == 1330
     assert read('T,conc,rate\n1,2,"1,234"\n1,2,"2,345.5"').values["rate"].tolist() == [1234, 2345.5]
 
 
 @pytest.mark.parametrize(
     "rows", ["1,1,2\n2,2,4\n3,3,6\n6,6,12", "1,1,2\n1,3,4\n3,1,4\n3,3,6\n2,0,2\n2,4,6\n2,2,4"]
 )
-def test_exact_series_and_centre_points_are_not_summaries(read, rows):
+def test_exact_series_and_centre_points_are_not_summaries(rows):
     assert len(read("T,conc,rate\n" + rows)) == len(rows.split())
 
 
-def test_means_of_replicates_and_the_choice_between_them(read):
+def test_coarse_replicates_in_blocks_are_not_summaries():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        readings = rng.integers(51, 54, (6, 5)) / 10
+        blocks = ["".join(f"{300 + i},1,{y}\n" for y in block) for i, block in enumerate(readings)]
+        assert len(read("T,conc,rate\n" + "\n".join(blocks))) == 30
+
+
+@pytest.mark.parametrize(
+    ("header", "unit", "value"),
+    [("x", "%", 12.5), ("x (%)", None, 12.5), ("x", None, 0.125), ("x", "ppm", 125e3)],
+)
+def test_percentages(header, unit, value):
+    rows = read(f"{header};rate\n12,5 %;1\n0;2", make_spec(variables={"x": {"unit": unit}}))
+    assert rows.values["x"].tolist() == [value, 0]
+
+
+def test_batches_of_a_long_text_join_up(monkeypatch):
+    monkeypatch.setattr(delimited, "_BATCH", 10)
+    rows = read('Title\nT,conc,rate,note\n1,2,3\n4,5,6\n7,8,9,"a"\n2,2,3,"b,\nc"\n3,3,1,d\n')
+    assert rows.values["rate"].tolist() == [3, 6, 9, 3, 1]
+    assert (rows.lines.tolist(), rows.extras["note"].tolist()) == (
+        [3, 4, 5, 6, 8],
+        ["", "", "a", "b,\nc", "d"],
+    )
+
+
+def test_thirty_variables():
+    frame = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(50, 31)), columns=[*(f"x{i}" for i in range(30)), "rate"]
+    )
+    spec = make_spec(variables={name: {} for name in frame.columns[:-1]})
+    np.testing.assert_array_equal(read(frame.to_csv(sep=";", decimal=","), spec).values, frame)
+
+
+def test_means_of_replicates_and_the_choice_between_them():
     text = "T,conc,rep,rate\n1,2,1,3\n1,2,2,4\n1,2,mean,3.5\n1,2,SD,0.7\n2,2,1,5\n2,2,2,7\n2,2,mean,6\n"
     assert read(text).values["rate"].tolist() == [3, 4, 5, 7]
     assert read(text, where="rep == 'mean'").values["rate"].tolist() == [3.5, 6]
@@ -186,30 +258,32 @@ def test_means_of_replicates_and_the_choice_between_them(read):
         read(text.replace("3.5", "4"))
 
 
-def test_a_table_of_means_is_data(read):
+def test_a_table_of_means_is_data():
     assert len(read(labelled().replace("\ns", "\nmean "))) == 3
 
 
-def test_what_is_left_out_is_told(read):
+def test_what_is_left_out_is_told():
     rows = read(CSV + "1,2,\n3,4,NA\n#5,6,7\nTotal,,9")
     assert (rows.lines.tolist(), rows.skipped) == ([2, 3, 4], 2)
     assert ["line 7" in rows.notes[0], "line 8" in rows.notes[1]] == [True, True]
 
 
-def test_stacked_tables_keep_their_own_order_and_units(read):
+def test_stacked_tables_keep_their_own_order_and_units():
     text = "T,conc,rate\n1,2,3\n\nPoints:,1,1\nrate,T (°C),conc\n6,4,5\n"
     assert read(text, table=2).values.to_numpy().tolist() == [[277.15, 5, 6]]
     assert read(text, table="all").lines.tolist() == [2, 6]
+    text = "K,M,\nT,conc,rate\n1,2,3\n°C,M,\nT,conc,rate\n4,5,6\n"
+    assert read(text, table="all").values["T"].tolist() == [1, 277.15]
     with pytest.raises(TableError, match="conc is in 'mM' here, but in 'M'"):
         read("T,conc (M),rate\n1,2,3\nT,conc (mM),rate\n1,2,3", table="all")
 
 
-def test_names_that_differ_in_case_stay_apart(read):
+def test_names_that_differ_in_case_stay_apart():
     spec = make_spec(variables={"T": {}, "t": {}})
     assert read("t (s),T (K),RATE\n1,2,3", spec).values.iloc[0].to_dict() == {"T": 2, "t": 1, "rate": 3}
 
 
-def test_headers_with_spaces_in_a_table_of_spaces(read):
+def test_headers_with_spaces_in_a_table_of_spaces():
     spec = make_spec(variables={"I": {"column": "Plasma current", "unit": "MA"}})
     rows = read("shot Plasma current (kA) rate\nA1 700 3\n", spec)
     assert rows.values.to_numpy().tolist() == [[0.7, 3]]
@@ -219,13 +293,13 @@ def test_headers_with_spaces_in_a_table_of_spaces(read):
     ("stated", "wanted", "value"),
     [("s-¹", "1/min", 120), ("mPa·s", "Pa.s", 0.002), ("10^19 m-3", "cm^-3", 2e13), ("deg C", "K", 275.15)],
 )
-def test_units_as_labs_spell_them(read, stated, wanted, value):
+def test_units_as_labs_spell_them(stated, wanted, value):
     spec = make_spec(variables={"x": {"unit": wanted}})
     assert read(f"x [{stated}],rate\n2,1", spec).values["x"][0] == value
 
 
 @pytest.mark.parametrize(("stated", "wanted"), [("Hz", "rad/s"), ("rpm", "Hz"), ("MA", "mA")])
-def test_treacherous_units_are_refused(read, stated, wanted):
+def test_treacherous_units_are_refused(stated, wanted):
     with pytest.raises(TableError, match="cannot be converted"):
         read(f"x ({stated}),rate\n2,1", make_spec(variables={"x": {"unit": wanted}}))
 
@@ -234,12 +308,12 @@ def test_treacherous_units_are_refused(read, stated, wanted):
     ("headers", "sigma"),
     [("rate,err", 9), ("rate (°F),err", 5), ("rate,err (mK)", 0.009), ("rate,err (%)", 4.5)],
 )
-def test_sigma_is_a_difference_in_the_unit_of_the_target(read, headers, sigma):
+def test_sigma_is_a_difference_in_the_unit_of_the_target(headers, sigma):
     rows = read(f"T,conc,{headers}\n1,2,50,9", make_spec({"unit": "K", "sigma": "err"}))
     assert rows.sigma == pytest.approx([sigma])
 
 
-def test_labels_and_extras(read):
+def test_labels_and_extras():
     spec = make_spec({"sigma": 0.5, "group": "day"}, id="shot")
     rows = read("Run,shot,day,T,conc,rate,note\nr3-7,007,Mon,1,2,3,=1+1\n12,8.0,Tue,1,2,3,NA\n", spec)
     assert rows.runs.tolist() == ["R3-07", None]
@@ -256,18 +330,18 @@ def test_labels_and_extras(read):
         ("T,conc,rate,shot\n1,2,3,a", "no column 'err'"),
     ],
 )
-def test_sigma_and_ids_are_checked(read, content, message):
+def test_sigma_and_ids_are_checked(content, message):
     with pytest.raises(TableError, match=message):
         read(content, make_spec({"sigma": "err"}, id="shot"))
 
 
-def test_a_default_fills_a_missing_column(read):
+def test_a_default_fills_a_missing_column():
     rows = read(CSV, make_spec(variables={"T": {}, "pH": {"default": 7}}))
     assert rows.values["pH"].tolist() == [7, 7, 7]
     assert "default" in rows.notes[0]
 
 
-def test_where_uses_any_column_before_cells_are_checked(read):
+def test_where_uses_any_column_before_cells_are_checked():
     text = "the lab,T (°C),conc,rate,q\nA,0,2,<1,1\nB,0,2,3,1\nB,50,2,4,1\nC,0,2,5,1\nB,0,2,6,9\n"
     rows = read(text, where="`the lab` not in ('C') and rate != '<1' and 273 < T < 300 and q < 2")
     assert (rows.values["rate"].tolist(), rows.filtered) == ([3], 4)
@@ -275,53 +349,11 @@ def test_where_uses_any_column_before_cells_are_checked(read):
         read(text, where="q > 10")
 
 
-def test_rows_to_predict_need_no_target(read):
+def test_rows_to_predict_need_no_target():
     spec = make_spec({"sigma": "err", "group": "day"}, {"x": {}})
     assert read("x\n1,5\n2\n", spec, with_target=False).values.to_dict("list") == {"x": [1.5, 2]}
     rows = read("x,rate\n1,\n2,3\n", spec, with_target=False)
     np.testing.assert_array_equal(rows.values, [[1, np.nan], [2, 3]])
-
-
-def write_book(path, **sheets):
-    with pd.ExcelWriter(path) as book:
-        for name, rows in sheets.items():
-            pd.DataFrame(map(pd.Series, rows), dtype=object).to_excel(
-                book, sheet_name=name, header=False, index=False, startcol=1
-            )
-    return path
-
-
-@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
-def test_spreadsheets(tmp_path, suffix):
-    table = [["Kinetics"], [], list(FRAME), ["K", "M", "1/s"], CLEAN[0], [310, "0,25", 2.25], CLEAN[2]]
-    rows = read_rows(write_book(tmp_path / f"a.{suffix}", about=[["By", "Ann"]], data=table), SPEC)
-    assert (rows.values.to_numpy().tolist(), rows.lines.tolist()) == (CLEAN, [5, 6, 7])
-    path = write_book(tmp_path / f"b.{suffix}", blank=[], Mon=table, Tue=table[:-1])
-    with pytest.raises(TableError, match=r"'Mon', 'Tue'\. Choose with --sheet"):
-        read_rows(path, SPEC)
-    assert [len(read_rows(path, SPEC, sheet=sheet)) for sheet in ("tue", 2, "all")] == [2, 3, 5]
-
-
-@pytest.mark.parametrize("cell", ["#DIV/0!", "=B2*C2"])
-def test_an_error_or_uncalculated_formula_is_not_an_empty_cell(tmp_path, cell):
-    path = write_book(tmp_path / "a.xlsx", data=[list(FRAME), CLEAN[0], [1, 2, cell]])
-    with pytest.raises(TableError, match=r"sheet 'data', row 3, column 'rate'.*formula or error"):
-        read_rows(path, SPEC)
-
-
-def test_a_number_left_as_text_in_a_spreadsheet_may_have_two_readings(tmp_path):
-    path = write_book(tmp_path / "a.xlsx", data=[list(FRAME), [1, 2, 1.234], [1, 2, "1.234"]])
-    with pytest.raises(TableError, match=r"row 3.*--decimal"):
-        read_rows(path, SPEC)
-    assert read_rows(path, SPEC, decimal=",").values["rate"].tolist() == [1.234, 1234]
-
-
-def test_a_far_cell_in_a_spreadsheet_is_refused_before_it_is_loaded(tmp_path, read):
-    sparse = io.BytesIO()
-    with zipfile.ZipFile(sparse, "w") as book:
-        book.writestr("xl/worksheets/sheet1.xml", '<worksheet><dimension ref="A1:XFD1048576"/></worksheet>')
-    with pytest.raises(TableError, match="over the limit"):
-        read(sparse.getvalue())
 
 
 def test_data_frames():
@@ -347,35 +379,9 @@ def test_standard_input_and_no_pint_for_equal_units():
     assert done.stdout.split() == [b"1", b"False"], done.stderr
 
 
-@pytest.mark.parametrize(
-    ("limit", "what"),
-    [("MAX_BYTES", "bytes"), ("MAX_ROWS", "rows"), ("MAX_COLUMNS", "columns"), ("MAX_CELLS", "cells")],
-)
-def test_limits(read, monkeypatch, limit, what):
-    monkeypatch.setattr(grid, limit, 2)
-    with pytest.raises(TableError, match=f"limit of 2 {what}"):
-        read(CSV)
-
-
-def test_floats_come_back_exactly(read):
+def test_floats_come_back_exactly():
     numbers = np.random.default_rng(0).integers(0, 2**64, (3000, 3), dtype=np.uint64).view(float)
     frame = pd.DataFrame(numbers[np.isfinite(numbers).all(axis=1)], columns=FRAME.columns)
     texts = frame.to_csv(), frame.to_csv(sep=";", decimal=","), json.dumps(frame.to_dict("records"))
     for rows in (read_rows(frame, SPEC), *map(read, texts)):
         np.testing.assert_array_equal(rows.values, frame)
-
-
-PIECES = [*',,,;\t"\n\n #-.', "T", "conc", "rate", "1", "2.5", "1,234", "(K)", "Total", "run", "R1-01", CSV]
-
-
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
-@given(st.sampled_from(["", CSV, GERMAN, "T conc rate\n"]), st.lists(st.sampled_from(PIECES), max_size=25))
-def test_any_text_gives_finite_rows_or_a_message(tmp_path_factory, start, pieces):
-    path = tmp_path_factory.getbasetemp() / "fuzz.csv"
-    path.write_text(start + "".join(pieces))
-    try:
-        rows = read_rows(path, SPEC)
-    except EqloopError:
-        return
-    assert np.isfinite(rows.values).all(axis=None)
-    assert len(rows.lines) == len(rows.extras) == len(rows)
