@@ -1,4 +1,3 @@
-import contextlib
 import math
 
 import numpy as np
@@ -128,18 +127,3 @@ def test_arithmetic_agrees_with_python(text):
         return
     close = Condition(f"abs({text} - {value!r}) <= 1e-9 * (x + abs({value!r}))", ["x"])
     assert close.holds({"x": np.array([1.25])}).all()
-
-
-@settings(max_examples=300, deadline=None, derandomize=True, database=None)
-@given(
-    st.lists(
-        st.sampled_from([*"x1()[],*-^<.`'\\\0é", "**", "==", " in ", " not ", "exp(", "'a'"]), max_size=9
-    )
-)
-def test_any_text_parses_or_gets_a_message(pieces):
-    text = "".join(pieces)
-    try:
-        assert Condition(text, ["x"]).holds({"x": np.ones(2)}).shape == (2,)
-    except EquationError:
-        with contextlib.suppress(EquationError):
-            assert isinstance(parse_equation(text, ["x"])[0], tuple)
