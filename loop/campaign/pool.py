@@ -17,7 +17,8 @@ from loop.fitting.measurements import Floats, Indices
 from loop.spec import Spec
 from loop.tables.rows import Rows, read_rows
 from store.campaigns import Transaction
-from store.duplicates import fingerprints, pair_up
+from store.duplicates import bearing_on, row_codes
+from store.equality import pair_up
 from store.measurements import Batch, load
 from store.requests import RequestStatus, list_requests, remaining_runs
 
@@ -61,7 +62,9 @@ def unclaimed(
     A row's target serves only to tell it from its replicates.
     """
     offered, place = batch_of(rows, spec).narrowed(len(spec.names)), identity(spec)
-    stored = load(transaction, spec.names, ["target", "id_label", "system_label"])
+    untargeted = offered.columns["target"].isna().to_numpy()
+    relevant = [] if untargeted.any() else [bearing_on(offered)]
+    stored = load(transaction, spec.names, ["target", "id_label", "system_label"], *relevant)
     runs = [
         run
         for request in list_requests(transaction, status)
@@ -75,9 +78,8 @@ def unclaimed(
         np.concatenate([stored.settings, planned.reshape(-1, len(spec.names))]),
         pd.DataFrame({"target": np.concatenate([stored.columns["target"], copied]), "system_label": systems}),
     )
-    exact = pair_up(fingerprints(offered, ["target", *place]), fingerprints(held, ["target", *place]))
+    exact = pair_up(*row_codes(offered, held, ["target", *place]))
     free = (exact < 0) & ~offered.columns["id_label"].isin(stored.columns["id_label"].dropna()).to_numpy()
-    blank = np.flatnonzero(free & offered.columns["target"].isna().to_numpy())
-    unpaired = np.delete(fingerprints(held, place), exact[exact >= 0])
-    free[blank] = pair_up(fingerprints(offered, place)[blank], unpaired) < 0
+    blank, (mine, theirs) = free & untargeted, row_codes(offered, held, place)
+    free[blank] = pair_up(mine[blank], np.delete(theirs, exact[exact >= 0])) < 0
     return free
