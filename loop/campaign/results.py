@@ -273,13 +273,15 @@ class Export:
 
 def to_json(result: Any) -> Any:
     """A result as strict JSON values: a table is a list of rows, and a number that is not finite is null."""
+    if isinstance(result, float):  # The cells of a table come first: there may be millions.
+        return result if math.isfinite(result) else None
+    if result is None or isinstance(result, str | int):
+        return result
     if is_dataclass(result):
         content = {entry.name: getattr(result, entry.name) for entry in fields(result)}
         if isinstance(result, Request):
             content["points"] = [run.settings for run in result.remaining]
         return to_json(content)
-    if isinstance(result, float):
-        return result if math.isfinite(result) else None
     if isinstance(result, Mapping):
         return {key: to_json(value) for key, value in result.items()}
     if isinstance(result, list | tuple):

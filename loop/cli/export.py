@@ -11,6 +11,8 @@ from loop.cli.options import ID, open_campaign, shared_options
 from loop.cli.output import console, printed_as_json, say
 from loop.design.wording import counted
 
+STANDARD_OUTPUT = ("-", "/dev/stdout")  # Where the second leads to a file, that must not be replaced.
+
 
 @click.command()
 @click.option("--format", "-f", metavar="FORMAT", help="Default: by the suffix of --output, else latex.")
@@ -43,7 +45,7 @@ def export(to: str | None, output: str | None, **choices: Any) -> None:
             raise click.UsageError("--to copies the whole campaign, and takes no other choice.")
         _copy(to)
         return
-    exported = open_campaign().exported(output=None if output == "-" else output, **choices)
+    exported = open_campaign().exported(output=None if output in STANDARD_OUTPUT else output, **choices)
     if printed_as_json(replace(exported, content="") if exported.path else exported):
         return
     if exported.path:

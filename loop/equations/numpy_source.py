@@ -36,17 +36,17 @@ def numpy_source(
 
     `systems` maps each label to its values of all the parameters. `notes` open the module, as comments.
     """
-    header = comments(notes) + "import numpy as np\n\n"
+    header = _comments(notes) + "import numpy as np\n\n"
     if systems is None:
-        return f"{header}\n{numpy_function('predict', equation, values)}"
+        return f"{header}\n{_function(equation, values)}"
     rows = "".join(f"    {label!r}: {[float(value) for value in own]},\n" for label, own in systems.items())
-    table = comments([f"Each system's {', '.join(equation.parameters)}"]) + f"SYSTEMS = {{\n{rows}}}\n"
-    return f"{header}{table}\n{_LOOKUP}\n\n{numpy_function('predict', equation, None)}"
+    table = _comments([f"Each system's {', '.join(equation.parameters)}"]) + f"SYSTEMS = {{\n{rows}}}\n"
+    return f"{header}{table}\n{_LOOKUP}\n\n{_function(equation, None)}"
 
 
-def numpy_function(name: str, equation: Equation, values: Iterable[float] | None) -> str:
+def _function(equation: Equation, values: Iterable[float] | None) -> str:
     """Without `values`, it takes a system too, and looks them up."""
-    names = identifiers(equation, reserved=("np", "_parameters", "_value", "__debug__"))
+    names = _identifiers(equation, reserved=("np", "_parameters", "_value", "__debug__"))
     variables, parameters = names[: len(equation.variables)], names[len(equation.variables) :]
     lines = [f"{variable} = np.asarray({variable}, dtype=np.float64)" for variable in variables]
     if values is None:
@@ -64,10 +64,12 @@ def numpy_function(name: str, equation: Equation, values: Iterable[float] | None
         "return np.where(np.isfinite(_value), _value, np.nan)[()]",
     ]
     docstring = '"""Takes numbers or arrays. Gives NaN where the equation is undefined."""'
-    return f"def {name}({', '.join(arguments)}):\n" + "".join(f"    {line}\n" for line in [docstring, *lines])
+    return f"def predict({', '.join(arguments)}):\n" + "".join(
+        f"    {line}\n" for line in [docstring, *lines]
+    )
 
 
-def identifiers(equation: Equation, reserved: Collection[str]) -> list[str]:
+def _identifiers(equation: Equation, reserved: Collection[str]) -> list[str]:
     """Distinct Python names for the variables, then the parameters. A column's name may be any text."""
 
     def identifier(name: str) -> str:
@@ -77,7 +79,7 @@ def identifiers(equation: Equation, reserved: Collection[str]) -> list[str]:
     return symbols([identifier(name) for name in equation.variables], equation.parameters, reserved)
 
 
-def comments(notes: Iterable[str], mark: str = "#") -> str:
+def _comments(notes: Iterable[str]) -> str:
     """A line for each note, whatever it holds. Python would take `coding:` in one for an encoding."""
     lines = ("".join(letter if letter.isprintable() else " " for letter in note) for note in notes)
-    return "".join(f"{mark} {re.sub('(?<=coding)(?=[:=])', ' ', line)}".rstrip() + "\n" for line in lines)
+    return "".join(f"# {re.sub('(?<=coding)(?=[:=])', ' ', line)}".rstrip() + "\n" for line in lines)

@@ -11,6 +11,7 @@ from loop.equations.markup import GREEK, LATEX, MATHML, Markup
 from loop.equations.printing import RESERVED
 
 _WORD = re.compile(r"`[^`]+`|[0-9][0-9.]*(?:e[-+][0-9]+)?|[^\s()*/+-]+")
+_UNBROKEN = 4  # factors; a line may end within a longer product
 _FUNCTIONS = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 
 
@@ -20,7 +21,7 @@ def latex(text: str, target: str | None = None) -> str:
 
 
 def mathml(text: str, target: str | None = None) -> str:
-    """An element for each term, since browsers break no line within one."""
+    """An element for each term, or factor of a long one, since browsers break no line within one."""
     pieces = _Setter(MATHML, text, target).pieces()
     return "<wbr>".join(f'<math displaystyle="true"><mrow>{piece}</mrow></math>' for piece in pieces)
 
@@ -49,15 +50,16 @@ class _Setter:
 
     def _terms(self, node: ast.expr) -> list[str]:
         if not _is_sum(node):
-            return [self._product(node)]
+            return self._product(node)
         assert isinstance(node, ast.BinOp)
         sign = self.markup.operator % ("+" if isinstance(node.op, ast.Add) else self.markup.minus)
-        return [*self._terms(node.left), sign + self._product(node.right)]
+        first, *others = self._product(node.right)
+        return [*self._terms(node.left), sign + first, *others]
 
     def _whole(self, node: ast.expr) -> str:
         return self.markup.row % "".join(self._terms(node))
 
-    def _product(self, node: ast.expr) -> str:
+    def _product(self, node: ast.expr) -> list[str]:
         """One fraction, with its sign in front."""
         above: list[ast.expr] = []
         below: list[ast.expr] = []
@@ -67,30 +69,39 @@ class _Setter:
         logarithms = [factor for factor in above if self._logarithm_of(factor)]
         common = logarithms[: len(tens)]  # log(x)/log(10)
         below = [factor for factor in below if factor not in tens[: len(common)]]
-        text = self._factors(above, common, alone=bool(below))
         if below:
-            text = self.markup.fraction % (text, self._factors(below, [], alone=True))
-        return self.markup.negative % text if negative else text
+            pieces = [self.markup.fraction % (self._side(above, common), self._side(below, []))]
+        else:
+            pieces = self._factors(above, common)
+        first, *others = pieces if len(pieces) > _UNBROKEN else ["".join(pieces)]
+        return [self.markup.negative % first if negative else first, *others]
+
+    def _side(self, factors: list[ast.expr], common: list[ast.expr]) -> str:
+        """Of a fraction, whose line makes brackets needless around a lone sum."""
+        if len(factors) == 1 and not common:
+            return self._whole(factors[0])
+        return self.markup.row % "".join(self._factors(factors, common))
 
     def _logarithm_of(self, node: ast.expr) -> ast.expr | None:
         return node.args[0] if isinstance(node, ast.Call) and self._word(node.func) == "log" else None
 
-    def _factors(self, factors: list[ast.expr], common: list[ast.expr], *, alone: bool) -> str:
-        if alone and len(factors) == 1 and not common:
-            return self._whole(factors[0])
-        markup, text = self.markup, ""
+    def _factors(self, factors: list[ast.expr], common: list[ast.expr]) -> list[str]:
+        """`common` are the logarithms among them that are to base 10."""
+        markup, pieces = self.markup, []
         for before, factor in zip([None, *factors], factors, strict=False):
+            text = ""
             if before is not None:
                 # Side by side, two numbers would read as one, and a name and a bracket as a call.
                 first = factor.left if isinstance(factor, ast.BinOp) and not _is_sum(factor) else factor
                 after_name = self._word(before) and not self._word(before)[0].isdigit()
                 unclear = self._word(first)[:1].isdigit() or (after_name and isinstance(first, ast.BinOp))
-                text += markup.dot if unclear else markup.times
+                text = markup.dot if unclear else markup.times
             if factor in common and (argument := self._logarithm_of(factor)):
                 text += markup.log10 % (markup.brackets % self._whole(argument))
             else:
                 text += self._factor(factor)
-        return markup.row % text
+            pieces.append(text)
+        return pieces
 
     def _factor(self, node: ast.expr) -> str:
         markup, word = self.markup, self._word(node)

@@ -80,14 +80,12 @@ class Formula:
         """`sympify` reads it as it stands: a name that SymPy has another use for is marked as a symbol."""
         import sympy
 
-        names = (*self.equation.variables, *self.equation.parameters)
-        texts = [
-            f"Symbol({name!r})"
-            if hasattr(sympy, name) or hasattr(builtins, name) or not name.isascii()
-            else name
-            for name in symbols(self.equation.variables, self.equation.parameters)
-        ]
-        return self._spell(dict(zip(names, texts, strict=True)), PLAIN)
+        def marked(name: str) -> str:
+            is_free = name.isascii() and not (hasattr(sympy, name) or hasattr(builtins, name))
+            return name if is_free else f"Symbol({name!r})"
+
+        texts = map(marked, symbols(self.equation.variables, self.varying))
+        return self._spell(dict(zip(self.inputs, texts, strict=True)), PLAIN)
 
     def numpy(self, notes: Sequence[str] = ()) -> str:
         return numpy_source(self.equation, self.values, self.systems, notes)

@@ -19,6 +19,7 @@ def run(campaign, *arguments, code=0):
 
 def test_standard_output_holds_the_export_alone(single):
     assert run(single).stdout == single.export("latex") + "\n"
+    assert run(single, "-o", "-").stdout == run(single).stdout
     sheet = run(single, "--format", "spreadsheet", "--model", 2)
     assert sheet.stdout == single.export("spreadsheet", model=2) + "\n"
     assert "S in A2" in sheet.stderr

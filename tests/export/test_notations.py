@@ -19,6 +19,7 @@ from tests.export.readers import by_latex, by_mathml, by_numpy, by_spreadsheet, 
 
 X = np.random.default_rng(0).uniform(0.2, 0.9, (5, 2))
 TRAPS = [
+    "y - 2*x^a*y^b*(x + y)*3*exp(x)",
     *("-x^2", "-x^2*y", "a - x^2", "a + -x^2", "exp(-x^2)", "(-x)^2", "-(-x^2)", "b^2*x", "x^-y^2", "-2^x"),
     *("x^y^a", "(x^y)^a", "x/y/a", "x/(y/a)", "x - (y - a)", "x^(1/2)*y^(-3/2)", "x^b", "c^x", "x*2*3^y"),
     *(
@@ -101,6 +102,12 @@ def test_a_keyword_and_its_spelling_with_an_underscore_are_two_symbols():
     equation = Equation.parse("lambda - lambda_ + if*if_", ["lambda", "lambda_", "if"])
     assert equation.text == "lambda__ - lambda_ + if_*if__"
     assert to_sympy(equation, {}) == sympy.sympify(equation.text)
+
+
+def test_a_variable_may_be_named_like_a_constant_of_a_composed_law():
+    formula = Formula("z", Equation(("mul", ("par", 0), ("var", 0)), ("p0",), ("p0",)), [2.5], "2.5*p0")
+    assert formula.sympy() == "2.5*p0"
+    assert by_numpy(formula.numpy(), 4) == 10
 
 
 def test_cells_go_on_past_column_z():
