@@ -35,7 +35,7 @@ session = requests.Session()
 session.headers["Authorization"] = f"Bearer {os.environ['EQLOOP_TOKEN']}"
 # Every call is safe to repeat, so the robot waits out a service that is down for up to half an hour.
 patience = Retry(
-    60, allowed_methods=None, status_forcelist=(502, 503, 504), backoff_factor=0.2, backoff_max=30
+    60, allowed_methods=None, status_forcelist=(500, 502, 503, 504), backoff_factor=0.2, backoff_max=30
 )
 session.mount(url, HTTPAdapter(max_retries=patience))
 

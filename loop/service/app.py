@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -47,7 +49,7 @@ def create_app(service: Service, token: Token) -> FastAPI:
     for kind in (EqloopError, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Guard, token=token)
-    _describe_points(app.openapi())
+    app.openapi = partial(_described, app.openapi)  # type: ignore[method-assign]
     return app
 
 
@@ -55,13 +57,13 @@ async def _refuse(_request: Request, error: Exception) -> Response:
     return refusal(error)
 
 
-def _describe_points(description: dict[str, Any]) -> None:
+def _described(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """A request's JSON has its `points`, which are no field of the class."""
-    request = description["components"]["schemas"]["Request"]
+    description = generate()
     points = {
         "type": "array",
         "items": {"type": "object"},
         "description": "The runs that remain, as settings.",
     }
-    request["properties"]["points"] = points
-    request["required"].append("points")
+    description["components"]["schemas"]["Request"]["properties"]["points"] = points
+    return description

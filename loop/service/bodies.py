@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -11,11 +10,12 @@ from fastapi import Depends, Request
 from pydantic import Field
 
 from loop.service.calls import Options, Text
+from loop.service.documents import check_nesting, json_object
 from loop.service.errors import ServiceError
 from loop.tables.sources import Upload
 
 MAX_FILES = 100
-LABEL = "the body"
+LABEL = "upload"
 
 
 class Reading(Options):
@@ -83,11 +83,11 @@ class Body:
 
     def _entries(self, options: type[Options], main: str) -> list[tuple[str, Any]]:
         whole = [(main, Upload(LABEL, self.raw))] if self.raw else []
-        if not re.match(rb"(\xef\xbb\xbf)?\s*\{", self.raw):
-            return whole
         try:
-            content = json.loads(self.raw, object_pairs_hook=_without_repeats)
-        except (ValueError, RecursionError):  # JSON lines, or a fault that the table reader will name
+            content = json_object(self.raw)
+        except ValueError:  # JSON lines, or a fault that the table reader will name
+            content = None
+        if content is None:
             return whole
         is_part = main in content and not isinstance(content[main], int | float)  # else a variable's name
         if is_part or content.keys() <= options.model_fields.keys():
@@ -100,12 +100,6 @@ class Body:
         return whole
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(content := dict(pairs)) < len(pairs):
-        raise ValueError
-    return content
-
-
 async def _read(request: Request) -> Body:
     if not request.headers.get("Content-Type", "").startswith("multipart/form-data"):
         return Body(await request.body(), None)
@@ -116,7 +110,8 @@ async def _read(request: Request) -> Body:
                 entries.append((name, value))
             else:
                 label = "".join(filter(str.isprintable, (value.filename or "")[:200]))
-                entries.append((name, Upload(label or name, await value.read())))
+                check_nesting(content := await value.read())
+                entries.append((name, Upload(label or name, content)))
     return Body(b"", entries)
 
 

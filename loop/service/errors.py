@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from loop.campaign.access import NotFoundError, UnreachableError
 from loop.errors import CampaignError, EqloopError
 
+STOPPING = "The service is stopping. Try again when it is back."
 UNEXPECTED = "eqloop failed unexpectedly. The service's log has the details."
 
 

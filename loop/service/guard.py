@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import re
 
@@ -9,13 +10,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from loop.errors import EqloopError
-from loop.service.errors import ServiceError, refusal
+from loop.service.documents import check_nesting
+from loop.service.errors import STOPPING, ServiceError, refusal
 from loop.service.notes import HEADER, as_header, collected_notes
 from loop.service.token import Token
 
 MAX_TABLE_BYTES = 100_000_000
 MAX_OTHER_BYTES = 1_000_000
-MAX_NESTING = 20
 TABLE_ROUTES = ("/ingest", "/measurements", "/predict", "/propose", "/draft")
 # The description of the routes, which is the same for every store. A browser cannot send the token.
 PUBLIC = re.compile(r"/(docs|openapi\.json|docs-assets/[\w-]+\.\w+)?")
@@ -49,6 +50,8 @@ class Guard:
                 await self.app(scope, admitted, reply)
             except ClientDisconnect:
                 log.info("A caller left before its body had arrived.")
+            except asyncio.CancelledError:  # It was still under way when the time for ending ran out.
+                await refusal(ServiceError(STOPPING, 503))(scope, receive, reply)
             except Exception as error:
                 if not isinstance(error, EqloopError):
                     log.exception("A call failed unexpectedly.")
@@ -74,18 +77,5 @@ class Guard:
                 raise too_large
             chunks.append(chunk)
         body = b"".join(chunks)
-        if is_nested_too_deeply(body):
-            raise ServiceError(f"The JSON is nested more than {MAX_NESTING} deep. Send a list of rows.")
+        check_nesting(body)
         return body
-
-
-def is_nested_too_deeply(body: bytes) -> bool:
-    """Whether it is JSON past the limit. It is not parsed, which is what the limit guards."""
-    if not re.match(rb"\s*[\[{]", body):
-        return False
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = unescaped.translate(bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'"[]{}')))
-    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
-    for _ in range(MAX_NESTING):
-        brackets = brackets.replace(b"[]", b"")  # the innermost level
-    return b"[]" in brackets or brackets.count(b"[") > MAX_NESTING

@@ -15,6 +15,9 @@ from pathlib import Path
 
 import uvicorn
 
+# Loaded now: the first calls would wait for them, and two threads may not import a package safely at once.
+import loop.campaign.ingestion
+import loop.campaign.prediction  # noqa: F401
 from loop.campaign.access import Location, open_store
 from loop.service.app import create_app
 from loop.service.errors import ServiceError
@@ -22,7 +25,7 @@ from loop.service.service import Service
 from loop.service.token import find_token
 from loop.service.worker import Worker
 
-GRACE_SECONDS = 30  # for calls that are under way when it is told to stop
+GRACE_SECONDS = 8  # for calls that are under way when it is told to stop; Docker kills after 10
 
 log = logging.getLogger("eqloop.service")
 
@@ -70,7 +73,7 @@ def serve(
         server.service = service
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        where = token.file and str(token.file)
+        where = str(token.file) if token.file else None
         try:
             service.start()
             announce(Serving(url, str(service.database.address), where, ip_address(host).is_loopback))

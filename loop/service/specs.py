@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
 from typing import Any
 
 from loop.campaign.access import Access, spec_of
 from loop.campaign.results import Setup
 from loop.campaign.setup import set_up
 from loop.errors import SpecError
+from loop.service.documents import json_object
 from loop.service.errors import ServiceError
 from loop.spec import Spec, load_spec, parse_spec
 
@@ -21,13 +20,11 @@ _ON_THE_SERVER = "with `eqloop init` on the server"
 
 def read_spec(body: bytes) -> Spec:
     """From JSON or TOML, which cannot start with a brace."""
-    if not re.match(rb"\s*\{", body):
-        return parse_spec("The spec", body)
     try:
-        content = json.loads(body)
+        content = json_object(body)
     except ValueError as error:
         raise SpecError(f"The spec is not valid JSON: {error}.") from None
-    return load_spec(content)
+    return parse_spec("The spec", body) if content is None else load_spec(content)
 
 
 def without_addresses(spec: Spec) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from typing import IO, Any, TypeVar, cast
 
 from loop.campaign.access import Access, log, open_store
 from loop.errors import EqloopError
-from loop.service.errors import UNEXPECTED, ServiceError
+from loop.service.errors import STOPPING, UNEXPECTED, ServiceError
 from loop.service.notes import collected_notes
 
 MAX_WAITING = 24  # fewer than the server has threads, so that reads and ingests always get one
@@ -58,7 +58,7 @@ class Worker:
     def start(self) -> subprocess.Popen[bytes]:
         with self._lifetime:
             if self._stopped:
-                raise ServiceError("The service is stopping. Try again when it is back.", 503)
+                raise ServiceError(STOPPING, 503)
             if self._child is None or self._child.poll() is not None:
                 self._end()
                 self._child = subprocess.Popen(

@@ -15,6 +15,7 @@ from loop.service.token import Token
 from loop.service.worker import Worker
 
 SECRET = "a-token-for-these-tests"
+APP = create_app(None, Token(SECRET))  # Built once. Each lab gives it a service of its own.
 
 
 class Lab:
@@ -22,7 +23,8 @@ class Lab:
 
     def __init__(self, db, worker):
         self.db, self.service = db, Service(open_store(db, create=True), worker)
-        self.app = create_app(self.service, Token(SECRET))
+        self.app = APP
+        APP.state.service = self.service
         self.client = TestClient(self.app, headers={"Authorization": f"Bearer {SECRET}"})
 
     @staticmethod

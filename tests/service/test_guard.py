@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import socket
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from loop import Campaign
 from loop.errors import EqloopError
 from loop.service import guard
+from loop.service.documents import MAX_NESTING, check_nesting
 from loop.service.token import find_token
 from store.address import Address
 
@@ -19,6 +21,8 @@ def send_chunks(lab, route, headers, chunks):
     remaining, sent = list(chunks), []
 
     async def receive():
+        if not remaining:
+            raise asyncio.CancelledError  # as when the server stops waiting for it
         return {"type": "http.request", "body": remaining.pop(0), "more_body": bool(remaining)}
 
     async def send(message):
@@ -56,12 +60,15 @@ def test_a_body_is_not_read_without_the_token_nor_past_the_limit(small_lab):
     assert send_chunks(small_lab, "/ingest", token | {"Content-Length": "150000000"}, chunks) == (413, 0)
     assert send_chunks(small_lab, "/ingest", token, chunks) == (413, 201)
     assert send_chunks(small_lab, "/init", token, chunks) == (413, 3)
+    assert send_chunks(small_lab, "/ingest", token, []) == (503, 0)
 
 
-@pytest.mark.parametrize("route", ["/ingest", "/init", "/measurements/retract"])
-@pytest.mark.parametrize("body", ["[" * 100_000, '{"a":' * 5000 + "1" + "}" * 5000])
-def test_deep_json_is_refused(small_lab, route, body):
-    assert "nested more than 20" in small_lab.client.post(route, content=body).json()["error"]
+def test_deep_json_is_refused(small_lab):
+    deep = '{"a":' * 5000 + "1" + "}" * 5000
+    for body in (b"[" * 100_000, deep.encode(), deep.encode("utf-8-sig"), deep.encode("utf-16")):
+        for route in ("/ingest", "/init", "/measurements/retract"):
+            assert "nested more than 20" in small_lab.client.post(route, content=body).text
+        assert "nested more than 20" in small_lab.client.post("/init", files={"file": body}).text
 
 
 @settings(derandomize=True, database=None, deadline=None)
@@ -70,7 +77,8 @@ def test_nesting_is_counted_whatever_the_strings_hold(levels):
     content = None
     for as_list, text in levels:
         content = [text, content, text] if as_list else {text: content}
-    assert guard.is_nested_too_deeply(json.dumps(content).encode()) == (len(levels) > guard.MAX_NESTING)
+    with pytest.raises(EqloopError) if len(levels) > MAX_NESTING else nullcontext():
+        check_nesting(json.dumps(content).encode())
 
 
 def test_text_is_never_taken_for_a_path(small_lab, tmp_path):

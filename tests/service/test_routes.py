@@ -82,6 +82,8 @@ def test_a_table_is_read_however_it_is_sent(small_lab, call):
     [
         ({"json": [{"x": 1, "y": 2}], "params": {"dry_run": True}}, 200),
         ({"content": '{"rows": [{"x": 1, "y": 2}], "dry_run": true}'}, 200),
+        ({"content": '{"rows": [{"x": 1, "y": 2, "by": "Zoë"}], "dry_run": true}'.encode("cp1252")}, 200),
+        ({"content": '{"rows": [{"x": 1, "y": 2}], "dry_run": true}'.encode("utf-16")}, 200),
         ({"files": {"file": b"x,y\n1,2\n"}, "data": {"dry_run": "true"}}, 200),
         ({"json": [{"x": 1, "y": 2}], "params": {"dryrun": True}}, 422),
         ({"json": {"rows": [{"x": 1, "y": 2}], "dry-run": True}}, 422),
@@ -109,6 +111,9 @@ def test_requests_end_and_measurements_are_retracted(small_lab):
 
 def test_runs_are_picked_from_a_pool(small_lab):
     pool = [{"x": x + 0.25, "vial": f"v{x}"} for x in range(20)]
+    small_lab.ok("/propose")
+    assert "not from a pool" in small_lab.post("/propose", pool).headers["Eqloop-Notes"]
+    small_lab.ok("/requests/1/cancel")
     runs = small_lab.ok("/propose", {"pool": pool})["request"]["runs"]
     assert runs
     assert all({**run["settings"], "vial": run["pool_row"]["vial"]} in pool for run in runs)
@@ -143,6 +148,12 @@ def test_a_spec_is_taken_as_toml_and_edited_as_json(small_lab):
     assert not small_lab.client.put("/spec", json=spec).json()["edited"]
     assert small_lab.client.put("/spec", json=spec | {"proposal": {"batch": 3}}).json()["edited"]
     assert Campaign.open(small_lab.db, "other").spec.proposal.batch == 3
+
+
+def test_a_drafted_spec_starts_a_campaign(small_lab):
+    draft = small_lab.ok("/draft", small_lab.rows(), target="y", campaign="drafted")
+    assert (draft["variables"], small_lab.get("/campaigns")) == (["x"], ["line"])
+    assert small_lab.client.post("/init", content=draft["text"]).json()["campaign"] == "drafted"
 
 
 def test_notes_reach_the_caller_as_one_line_of_ascii(small_lab):

@@ -37,6 +37,7 @@ def worker_of(server):
     return eventually(psutil.Process(server.process.pid).children)[0]
 
 
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)  # The next test is on SQLite.
 def test_the_robot_finishes_its_campaign_though_the_server_is_killed(db, start_server):
     server = start_server(db)
     environment = os.environ | {"EQLOOP_TOKEN": server.token}
@@ -98,8 +99,6 @@ def try_the_docs(server):
         page.get_by_role("button", name="Try it out").click()
         page.get_by_role("button", name="Execute").click()
         assert '"measurements": 10' in page.locator(".live-responses-table").inner_text()
-        if os.environ.get("SHOT"):
-            page.screenshot(path=os.environ["SHOT"], full_page=True)
     assert all(url.startswith((server.url, "data:")) for url in asked)
 
 

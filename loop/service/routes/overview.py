@@ -5,16 +5,18 @@ from __future__ import annotations
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from pydantic import Field
 
 from loop.campaign.access import Access, as_campaign_error, log
 from loop.campaign.results import Setup, Status
 from loop.campaign.retries import once
 from loop.service.background import Activity
-from loop.service.bodies import Posted
-from loop.service.calls import Key, Options, Served, as_json
+from loop.service.bodies import Posted, Reading, described
+from loop.service.calls import Key, Options, Served, Text, as_json
 from loop.service.errors import ServiceError
 from loop.service.specs import apply_spec, read_spec, without_addresses
 from loop.spec import Spec
+from loop.spec.draft import Draft, draft_spec
 from store.campaigns import campaign_names
 
 router = APIRouter(tags=["campaign"])
@@ -31,6 +33,11 @@ _SPEC_BODY = {
         },
     }
 }
+
+
+class Drafting(Reading):
+    campaign: Text | None = Field(None, description="The name that the spec gives it.")
+    target: Text = Field("", description="The header of the column to find an equation for. Required.")
 
 
 @router.get("/status", response_model=Status)
@@ -53,6 +60,15 @@ def init(service: Served, options: Annotated[Options, Query()], body: Posted, ke
     service.check_served(spec.name)
     access, receipt = Access(service.database, spec.name), key.receipt("init", spec.to_json())
     return as_json(once(access, receipt, lambda holding: apply_spec(holding, spec)))
+
+
+@router.post("/draft", response_model=Draft, openapi_extra=described("rows"))
+def draft(options: Annotated[Drafting, Query()], body: Posted) -> Response:
+    """Draft a spec from a table of measurements, as `init --from` does. Nothing is stored."""
+    tables, options = body.unpack(options, "rows")
+    if not options.target:
+        raise ServiceError("Add ?target= with the header of the column to find an equation for.")
+    return as_json(draft_spec(tables.one("rows"), options.target, options.campaign, **options.reading))
 
 
 @router.get("/spec", response_model=Spec)
