@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -22,6 +24,7 @@ from loop.cli.systems import systems
 from loop.errors import EqloopError
 
 INTERRUPTED = 130
+GC_OBJECTS = 50_000  # new objects between collections
 
 
 class Commands(click.Group):
@@ -85,3 +88,10 @@ def main() -> None:
     eqloop ingest results.csv       store what was measured
     eqloop propose --csv runs.csv   get the next runs; measure, ingest, repeat
     """
+
+
+def run() -> None:
+    """The installed command. Most of a quick one's life is imports, whose objects are never garbage."""
+    gc.set_threshold(GC_OBJECTS)
+    atexit.register(gc.freeze)  # Spares the collections at exit.
+    main()

@@ -103,7 +103,8 @@ def show_outcome(request: Request) -> None:
 def show_runs(spec: Spec, request: Request, limit: int | None = None) -> None:
     """The runs that remain, with the interval in which the leader expects each reading."""
     expected = [] if request.runs[0].pool_row is not None else uncontrollable(spec)
-    headers = ["run", *(name + " (expected)" * (name in expected) for name in request.runs[0].settings)]
+    names = request.runs[0].settings
+    headers = ["run", *(_with_unit(spec, name, name) + " (expected)" * (name in expected) for name in names)]
     rows: list[list[object]] = [[run.label, *run.settings.values()] for run in request.runs]
     if request.predictions:
         headers += ["leader expects", "95% from", "to"]
@@ -132,4 +133,10 @@ def to_fill_in(spec: Spec, request: Request) -> list[str]:
     recorded += [
         name for name in spec.properties if any(r.settings.get(name) is None for r in request.remaining)
     ]
-    return [*map(spec.header, (spec.target.name, *recorded)), *(name for name in labels if name not in known)]
+    measured = [_with_unit(spec, name, spec.header(name)) for name in (spec.target.name, *recorded)]
+    return [*measured, *(name for name in labels if name not in known)]
+
+
+def _with_unit(spec: Spec, name: str, shown: str) -> str:
+    unit = (spec.target if name == spec.target.name else spec.entry(name)).unit
+    return f"{shown} ({unit})" if unit and not shown.endswith((f"({unit})", f"[{unit}]")) else shown

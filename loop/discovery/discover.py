@@ -81,7 +81,7 @@ def _discover(
     began = time.perf_counter()
     fitter = whole = (SystemsFitter if data.systems else Fitter)(data, settings.noise, settings.criterion)
     models = fit_hypotheses(fitter, settings, earlier)
-    fits, interrupted, suspected, standard = 0, False, [], set()
+    fits, interrupted, suspected, standard = 0, False, [], set[str]()
     if settings.enabled:
         search = Search(data, settings, [*models, *earlier])
         finishing = FINISHING_SYSTEMS if data.systems else FINISHING * (1 + len(fitter.sample) / 500)
