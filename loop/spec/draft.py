@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -140,9 +139,10 @@ def _is_sigma(column: Found) -> bool:
 def _repeats(column: Found) -> bool:
     """Whether it may name a few things that were each measured several times."""
     n_labels = column.cells.nunique()
-    numbered = n_labels == column.numbers.max() and set(column.numbers.unique()) == {*range(1, n_labels + 1)}
-    filled = not is_empty(column.cells).any()
-    return filled and 1 < n_labels <= len(column.cells) / 2 and (numbered or _is_label(column))
+    if is_empty(column.cells).any() or not 1 < n_labels <= len(column.cells) / 2:
+        return False
+    numbered = column.numbers.iloc[0] == 1 and column.numbers.diff().iloc[1:].isin([0, 1]).all()
+    return bool(numbered) or _is_label(column)
 
 
 def _lines(
@@ -190,8 +190,8 @@ def _span(numbers: pd.Series) -> Iterator[str]:
     low, middle, high = (float(value) for value in (numbers.min(), numbers.median(), numbers.max()))
     if low < high:
         yield f"range = [{low!r}, {high!r}]"
-    # Values that were spread evenly have their median in the middle, however far they reach.
-    if 0 < LOG_SPAN * low <= high and middle < (math.sqrt(low) * math.sqrt(high) + high / 2) / 2:
+    # However far they reach, evenly spread values have their median near high / 2, not the geometric mean.
+    if 0 < LOG_SPAN * low <= high and middle < low**0.25 * high**0.25 * (high / 2) ** 0.5:
         yield 'scale = "log"'
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import dropwhile, takewhile
+
 import pandas as pd
 
 from loop.equations.spelling import did_you_mean
 from loop.errors import TableError
 from loop.tables.grid import COMMENT, Grid, quote
 from loop.tables.headers import Column, Header, match_header, mentions
-from loop.tables.layout import Table, is_unit_row
+from loop.tables.layout import MAX_UNIT_ROWS, Table, is_unit_row
 from loop.tables.limits import MAX_COLUMNS, MAX_PREAMBLE, MAX_TABLES, check_limit
 from loop.tables.numbers import is_number
 
@@ -95,7 +97,7 @@ def _on_its_side(grid: Grid, columns: tuple[Column, ...]) -> tuple[Grid, int, He
 
 def _tables(grid: Grid, line: int, header: Header, columns: tuple[Column, ...]) -> list[Table]:
     preamble = [*grid.preamble, *grid.cells.loc[: line - 1].to_numpy().tolist()]
-    above = next((row for row in preamble[:-3:-1] if any(row)), [])
+    above = [*takewhile(any, dropwhile(lambda row: not any(row), preamble[: -MAX_UNIT_ROWS - 1 : -1]))]
     whole = Table(grid, line, header, grid.cells.loc[line + 1 :], preamble, above)
     if not whole.numeric:
         raise header.refusal(grid.place(line), columns[:1])
@@ -114,13 +116,13 @@ def _tables(grid: Grid, line: int, header: Header, columns: tuple[Column, ...]) 
         check_limit(grid.source, len(headers), MAX_TABLES, "tables")
     if len(headers) == 1:
         return [whole]
-    starts = list(headers)
-    rows = ((start - 1, grid.cells.loc[: start - 1].iloc[-1].tolist()) for start in starts[1:])
-    aboves = [above, *([] if at in headers else row for at, row in rows)]
     # A row of words just above a header, such as its units, is no part of the table before.
-    tops = [start - (any(row) and is_unit_row(row)) for start, row in zip(starts, aboves, strict=True)]
-    ends = [*tops[1:], grid.cells.index[-1] + 1]
+    starts, aboves = list(headers), [above]
+    for start in starts[1:]:
+        row = grid.cells.loc[: start - 1].iloc[-1]
+        aboves.append([row.tolist()] if row.name not in headers and any(row) and is_unit_row(row) else [])
+    ends = [start - len(rows) for start, rows in zip(starts[1:], aboves[1:], strict=True)]
     return [
-        Table(grid, start, headers[start], grid.cells.loc[start + 1 : end - 1], preamble, row)
-        for start, end, row in zip(starts, ends, aboves, strict=True)
+        Table(grid, start, headers[start], grid.cells.loc[start + 1 : end - 1], preamble, rows)
+        for start, end, rows in zip(starts, [*ends, grid.cells.index[-1] + 1], aboves, strict=True)
     ]

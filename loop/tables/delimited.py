@@ -72,10 +72,14 @@ def _split(
     cell = f'(?:"[^"{separator}]{"+" if separator == " " else "*"}"|[^"{separator}]*)'
     plain = f"^{cell}(?:[{separator}]{cell})*$"  # No quotes, or only needless ones.
     for lines in batches:
-        quoted = pc.any(pc.match_substring(lines, '"')).as_py()
-        long = pc.greater(pc.binary_length(lines), MAX_COLUMNS)
-        gaps = pc.count_substring_regex(lines.filter(long), r"\s+" if separator == " " else f"[{separator}]")
-        check_size(source, columns=(pc.max(gaps).as_py() or 0) // (50 if quoted else 1))  # Text has some too.
+        quoted = pc.any(pc.match_substring_regex(lines, '"')).as_py()
+        long = pc.utf8_slice_codeunits(
+            lines.filter(pc.greater(pc.binary_length(lines), MAX_COLUMNS)), 0, 10**6
+        )
+        gaps = pc.max(
+            pc.count_substring_regex(long, r"\s+" if separator == " " else f"[{separator}]")
+        ).as_py()
+        check_size(source, columns=(gaps or 0) // (50 if quoted else 1))  # Those in quotes may be text.
         if quoted and not pc.all(pc.match_substring_regex(lines, plain)).as_py():
             rest = (line for batch in chain([lines], batches) for line in batch.to_pylist())
             yield from _unquote(source, rest, done, separator)

@@ -74,11 +74,13 @@ def quote(cell: str) -> str:
 
 def as_text(column: pd.Series) -> pd.Series:
     """Cells of any type as trimmed text. A float gets the shortest digits that give it back exactly."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
     if column.dtype.kind in "fiu":
         column = pd.Series(pd.array(pa.array(column).cast(pa.large_string()), dtype="str"))
     elif column.dtype == object:
         column = column.map(_cell_text, na_action="ignore")
-    return column.astype("str").fillna("").str.strip()
+    return column.astype("str").fillna("").str.replace("\0", " ").str.strip()
 
 
 def _cell_text(cell: object) -> str:

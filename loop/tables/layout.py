@@ -43,7 +43,7 @@ class Table:
     header: Header
     body: pd.DataFrame
     preamble: Sequence[list[str]] = ()  # the rows above the first header of the file or sheet
-    above: Sequence[str] = ()  # the row just above this header
+    above: Sequence[list[str]] = ()  # the few rows just above this header, the nearest first
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -122,7 +122,10 @@ class Table:
 
     def unit_below(self, position: int) -> str | None:
         cells = [cell for cell in self.unit_rows[position] if cell]
-        units = [unit for cell in cells if (unit := bracketed(cell))] or cells
+        units = [unit for cell in cells if (unit := bracketed(cell))]
+        if not units and len(cells) > 1:  # Long names and comments may come with the units.
+            units = [*filter(is_known, cells)]
+        units = units or cells
         return next((unit for unit in units[:1] if unit.strip("-")), None)
 
     def data(self) -> pd.DataFrame:

@@ -16,7 +16,7 @@ _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _PLAIN = rf"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
 _EMPTY = r"(?i)|na|n/a|n\.a\.|nan|null|none|<na>|[–—]|:?[-=_]+:?"
 _SPACES = " \xa0\u202f\u2009'’"
-_LOOSE = rf"[-+−–]?[0-9.,{_SPACES}]*[0-9][.,]?(?:[eEdD][-+−]?[0-9]+)?"
+_LOOSE = rf"[-+−–‐‑]?[0-9.,{_SPACES}]*[0-9][.,]?(?:[eEdD][-+−]?[0-9]+)?"
 _TWO_WAYS = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _FULL_WIDTH = r"[０-９．，－＋]+"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -85,7 +85,7 @@ class NumberReader:
             cells = cells.str.removesuffix(gap + unit).str.rstrip()
         if (wide := cells.str.fullmatch(_FULL_WIDTH)).any():
             cells = cells.mask(wide, cells[wide].str.normalize("NFKC"))
-        cells = cells.str.replace("[−–]", "-", regex=True).str.replace("[dD]", "e", regex=True)
+        cells = cells.str.replace("[−–‐‑]", "-", regex=True).str.replace("[dD]", "e", regex=True)
         values = pd.Series(np.nan, cells.index)
         if self._grid.separator is None:  # Stored as numbers, whatever the locale that showed them.
             plain = cells.str.fullmatch(_PLAIN)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -66,7 +67,10 @@ def json_grid(source: str, text: str) -> Grid:
         while (end := gap.match(text, end).end()) < len(text):  # type: ignore[union-attr]
             document, end = decoder.raw_decode(text, end)
             documents.append(document)
-        return frame_grid(source, _json_frame(source, documents[0] if len(documents) == 1 else documents))
+        content = documents[0] if len(documents) == 1 else documents
+        units = content.get("units") if isinstance(content, dict) else None
+        remarks = [[f"{key}: {unit}"] for key, unit in units.items()] if isinstance(units, dict) else []
+        return replace(frame_grid(source, _json_frame(source, content)), preamble=remarks)
     except json.JSONDecodeError as error:
         raise TableError(f"{source}, line {error.lineno}: this is not valid JSON: {error.msg}.") from None
     except RecursionError:

@@ -48,6 +48,8 @@ def load(source: Source) -> Upload | pd.DataFrame:
             return _read(label, file)
     except OSError as error:
         raise TableError(f"Cannot read {label}: {error.strerror}.") from None
+    except ValueError:
+        raise TableError(f"{path!r} is not a possible name of a file.") from None
 
 
 def _read(label: str, file: BinaryIO) -> Upload:

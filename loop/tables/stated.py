@@ -11,6 +11,7 @@ from loop.errors import TableError
 from loop.tables.grid import COMMENT, quote
 from loop.tables.headers import Match, fold, stem
 from loop.tables.layout import Table
+from loop.tables.numbers import is_empty
 from loop.tables.units import bracketed, convertible, is_known, same_spelling
 
 _CAPTION = r"(?:units?|einheit(?:en)?|unités?|unidad(?:es)?)"
@@ -25,7 +26,9 @@ def stated_unit(table: Table, cells: pd.DataFrame, match: Match, wanted: str | N
         "the row below": table.unit_below(position),
         "the header": in_header,
         "the next column": _unit_beside(table, cells, position, wanted),
-        "the row above": _unit_above(table, position, wanted),
+        "the row above": next(
+            filter(None, (_unit_in(row, table, position, wanted) for row in table.above)), None
+        ),
     }
     stated = [(place, unit) for place, unit in places.items() if unit]
     for place, unit in stated[1:]:
@@ -37,11 +40,27 @@ def stated_unit(table: Table, cells: pd.DataFrame, match: Match, wanted: str | N
             )
     if in_header and match.literal and not (wanted and _fits(in_header, wanted)):
         stated.remove(("the header", in_header))  # It is part of the name.
-    if stated:
-        return stated[0][1]
-    if wanted:
+    if wanted and not stated:
         _check_unaligned(table, header, wanted)
-    return _unit_mentioned(table, stem(header), wanted)
+    found = stated[0][1] if stated else _unit_mentioned(table, stem(header), wanted)
+    if wanted:
+        _check_unchanged(table, cells, position, found or wanted)
+    return found
+
+
+def _check_unchanged(table: Table, cells: pd.DataFrame, position: int, unit: str) -> None:
+    """A lone unit between the rows would pass for a remark."""
+    words = table.body[position][~table.has_number]
+    words = words[(words.index > cells.index.min()) & (words.index < cells.index.max()) & ~is_empty(words)]
+    for line, word in words.drop_duplicates().head(20).items():
+        if _fits(other := bracketed(word) or word, unit) and not same_spelling(other, unit):
+            raise _changed(table.grid.place(line, table.heading(position)), unit, other)
+
+
+def _changed(place: str, before: str, after: str) -> TableError:
+    return TableError(
+        f"{place}: the unit changes from {quote(before)} to {quote(after)}. Give all rows in one."
+    )
 
 
 def _fits(text: str, wanted: str | None) -> bool:
@@ -55,9 +74,9 @@ def _is_unit(cell: str) -> bool:
     return bool(re.fullmatch(r"\[.*\]|\(.*\)|-+|1", cell)) or _fits(cell, None)
 
 
-def _unit_above(table: Table, position: int, wanted: str | None) -> str | None:
-    """The row may as well hold a title, the names of groups of columns, or a detail such as `Batch, C`."""
-    row = table.above
+def _unit_in(row: list[str], table: Table, position: int, wanted: str | None) -> str | None:
+    """A row above may as well hold a title, names of groups of columns, or a detail such as `Batch, C`."""
+    row = [re.sub(rf"(?i)^{_CAPTION}: +", "", cell) for cell in row]
     filled = [cell for cell in row if cell]
     if table.grid.separator == " " and len(filled) != sum(map(bool, table.header.cells)):
         return None
@@ -68,7 +87,7 @@ def _unit_above(table: Table, position: int, wanted: str | None) -> str | None:
     cell = row[position]
     unit = bracketed(cell) or cell
     others = [other for other in filled if not re.fullmatch(rf"(?i){_CAPTION}:?", other)]
-    if len(filled) == 1:
+    if len(filled) == 1 or cell == table.header.cells[position]:
         return unit if (wanted or unit != cell) and _fits(unit, wanted) else None
     if all(len(other) <= _LONGEST for other in others) and all(map(_is_unit, others)):
         return unit if unit.strip("-") else None
@@ -85,10 +104,7 @@ def _unit_beside(table: Table, cells: pd.DataFrame, position: int, wanted: str |
             distinct = cells[i][cells[position] != ""].drop_duplicates().head(20)
             units = distinct[[_fits(unit, wanted) for unit in distinct]]
             if len(units) > 1 and (wanted or convertible(*units.iloc[:2])):
-                raise TableError(
-                    f"{table.grid.place(units.index[1], table.header.cells[i])}: the unit changes from "
-                    f"{quote(units.iloc[0])} to {quote(units.iloc[1])}. Give all rows in one unit."
-                )
+                raise _changed(table.grid.place(units.index[1], table.heading(i)), *units.iloc[:2])
             return units.iloc[0] if len(units) == 1 else None
     return None
 
@@ -96,7 +112,7 @@ def _unit_beside(table: Table, cells: pd.DataFrame, position: int, wanted: str |
 def _check_unaligned(table: Table, header: str, wanted: str) -> None:
     """Among spaces an empty cell cannot be seen, so a short row of units has no known columns."""
     n_columns = sum(map(bool, table.header.cells))
-    for row in (table.above, *table.lead_in) if table.grid.separator == " " else ():
+    for row in (*table.above[:1], *table.lead_in) if table.grid.separator == " " else ():
         words = re.sub(f"^{COMMENT}+", "", " ".join(row)).split()
         units = [bracketed(word) or word for word in words]
         if not 0 < len(words) != n_columns or any(same_spelling(unit, wanted) for unit in units):

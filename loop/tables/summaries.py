@@ -25,6 +25,7 @@ _STATISTIC = (
 _END = r"\.?\s*(?:\(.*\))?\s*[:=]?"
 _TOTAL_LABEL = rf"(?i)(?:\w+ ){{0,2}}(?:{_TOTAL})(?: of .*| \w+)?{_END}"
 _ANY_LABEL = rf"{_TOTAL_LABEL}|(?:{_STATISTIC}){_END}"
+_HINT = rf"(?i)(?:{_TOTAL})|^(?:{_STATISTIC})"  # in every label, and far quicker to compile
 
 
 def find_summaries(
@@ -71,6 +72,9 @@ def _labels(cells: pd.DataFrame, positions: list[int], complete: Mask, where: st
         column = cells[position]
         words = column[~complete] if position in positions else column
         distinct = words[~is_number(words)].drop_duplicates()  # Far quicker than the search for labels.
+        distinct = distinct[distinct.str.contains(_HINT)]
+        if distinct.empty:
+            continue
         found = words[words.isin(distinct[distinct.str.fullmatch(_ANY_LABEL)])]
         found = found[~found.isin(re.findall(r"""['"]([^'"]*)['"]""", where))]
         if not found.str.fullmatch("(?i)min").any():  # Quartiles come after it. Else they are percentages.

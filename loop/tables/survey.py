@@ -64,9 +64,9 @@ def survey(
             for part, blank in zip(parts, blanks, strict=True)
         ]
         cells = pd.concat([one.cells for one in found], ignore_index=True)
-        return replace(
-            main[key], cells=cells, numbers=pd.concat([one.numbers for one in found], ignore_index=True)
-        )
+        numbers = pd.concat([one.numbers for one in found], ignore_index=True)
+        unit = main[key].unit or next((one.unit for one in found if one.unit), None)
+        return Found(main[key].header, unit, cells, numbers)
 
     n_sheets = len({one.grid.sheet for one in tables})
     options = {

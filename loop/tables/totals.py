@@ -102,7 +102,7 @@ def _is_sum(others: Floats, row: Floats, is_last: bool) -> bool:
 
 def _chance_of_mean(above: Floats, row: Floats) -> float:
     """How likely a measurement is to show the means of the rows above, to its last digit."""
-    digit = np.array([10.0 ** min(Decimal(f"{value:.12g}").as_tuple().exponent, 0) for value in row])
+    digit = np.array([10.0 ** min(int(Decimal(f"{value:.12g}").as_tuple().exponent), 0) for value in row])
     means = above.mean(axis=0)
     centred, miss = above - means, abs(row - means)
     if not ((miss <= 0.501 * digit).all() and np.isfinite(centred).all()):

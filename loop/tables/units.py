@@ -53,6 +53,7 @@ def _parse(unit: str) -> tuple[float, Any]:
     text = re.sub(r"(?<=[^\W\d])(-?\d)(?!\w)", r"^\1", text)
     text = re.sub(r"[·⋅]|\.(?!\d)", "*", text).replace("° ", "°")
     text = re.sub(r"(?i)^deg(?:rees?)?\.? ?([cf])$", lambda scale: f"°{scale[1].upper()}", text)
+    text = text.lower() if re.fullmatch(r"[A-Z][a-z]{4,}", text) else re.sub(r"^oC$", "°C", text)  # Kelvin
     text = "1" * text.startswith("/") + text
     # Pint evaluates arithmetic, which must stay small.
     if len(text) <= 60 and "^" not in re.sub(_POWER, "", text) and text.count("^") <= 4:

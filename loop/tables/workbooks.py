@@ -52,14 +52,16 @@ def _zipped_sheets(source: str, raw: bytes) -> Iterator[Sheet]:
 
 def _xls_sheets(source: str, raw: bytes) -> Iterator[Sheet]:
     """Through xlrd, because calamine does not tell a cell's format."""
-    import xlrd
+    import xlrd.compdoc
 
+    _check_chain(xlrd.compdoc.CompDoc(raw, logfile=io.StringIO(), ignore_workbook_corruption=True))
     book = xlrd.open_workbook(
         file_contents=raw,
         logfile=io.StringIO(),
         formatting_info=True,
         ragged_rows=True,
         on_demand=True,
+        ignore_workbook_corruption=True,  # Only of the container, which many exporters write loosely.
     )
     formats = {key for key, entry in book.format_map.items() if is_percentage(entry.format_str or "")}
     styles = {style.xf_index for style in book.xf_list if style.format_key in formats}
@@ -84,6 +86,17 @@ def _xls_sheets(source: str, raw: bytes) -> Iterator[Sheet]:
                     marks.percentages.append((i, j))
         check_objects(source, size=sum(len(cell) for row in rows for cell in row if isinstance(cell, str)))
         yield sheet.name, rows, marks
+
+
+def _check_chain(container: Any) -> None:
+    """xlrd would follow a small workbook's sectors round a loop for ever."""
+    for stream in container.dirlist:
+        if stream.name.lower() in ("workbook", "book") and stream.tot_size < container.min_size_std_stream:
+            sector = stream.first_SID
+            for _ in container.SSAT:
+                sector = container.SSAT[sector] if sector >= 0 else sector
+            if sector >= 0:
+                raise ValueError("it is damaged")
 
 
 def _sheet_grid(source: str, name: str, rows: list[list[Any]], marks: Marks) -> Grid:

@@ -94,6 +94,9 @@ SAME = {
     "units above, one of them": "Kinetics\n[°C],,\nT,conc,rate\n" + CELSIUS,
     "units above, some unknown": "°C,OD600,a.u\nT,conc,rate\n" + CELSIUS,
     "long names above": "Temperature (°C),Substrate,Initial rate\nT,conc,rate\n" + CELSIUS,
+    "units two rows above": "Units: °C,M,1/s\nTemperature,Substrate,Speed\nT,conc,rate\n" + CELSIUS,
+    "units two rows below": "T,conc,rate\nTemperature,Substrate,Speed\nCelsius,M,1/s\n" + CELSIUS,
+    "json with units": json.dumps({"units": {"T": "°C"}, **FRAME.to_dict("list"), "T": [27.35, 36.85, 47.1]}),
     "long names below": "T,conc,rate\nTemperature (°C),Substrate,Initial rate\n" + CELSIUS,
     "units above, among spaces": "# °C M 1/s\n# T conc rate\n" + CELSIUS.replace(",", " "),
     "commented units, one empty": "T,conc,rate\n# °C,,1/s\n" + CELSIUS,
@@ -177,6 +180,7 @@ REFUSED = {
     "conc T rate\n°C 1/s\n" + SPACED: "not one word for each column",
     "conc,rate,T,unit\n1,2,3,K\n1,2,3,°C": "line 3, column 'unit': the unit changes from 'K' to '°C'",
     "T,conc,rate\n1,2,12%\n1,3,0.13": "line 3, column 'rate': 0.13 has no % sign",
+    CSV + "°C,,\n20,1,1": "line 5, column 'T': the unit changes from 'K' to '°C'",
     "T,conc,rate\n5%,2,3": "'%' cannot be converted",
     CSV + "1,01.05.2024,3": "is a date or a time",
     "T,1,2\nconc,3,4\nrate,5,<6": "column 3, row 'rate': '<6' is a limit",
@@ -363,6 +367,7 @@ def test_data_frames():
     rows = read_rows(frame, SPEC)
     assert rows.values.to_numpy().tolist() == CLEAN
     assert rows.extras.to_dict("list") == {"when": ["2024-03-01"] * 3, "n": ["1", "", "3"]}
+    assert read_rows(FRAME.astype("Sparse[float]"), SPEC).values.to_numpy().tolist() == CLEAN
     assert len(read_rows(pd.concat([FRAME, FRAME.sum().to_frame("Total").T]), SPEC)) == 3
     with pytest.raises(TableError, match="DataFrame, row 2, column 'conc'"):
         read_rows(FRAME.assign(conc=[1, np.nan, 2]), SPEC)

@@ -159,6 +159,18 @@ def test_a_table_on_its_side(tmp_path):
     assert read_rows(path, SPEC).values.to_numpy().tolist() == CLEAN
 
 
+def test_an_xls_whose_sectors_form_a_loop():
+    content = bytearray(xls(7).content)
+    entry = content.index("Workbook".encode("utf-16-le"))
+    content[entry + 120 : entry + 124] = (100).to_bytes(4, "little")  # Small enough for the short sectors,
+    content[entry - 12 : entry - 4] = (4).to_bytes(4, "little") + (512).to_bytes(
+        4, "little"
+    )  # which are now in sector 4,
+    content[60:68] = (3).to_bytes(4, "little") + (1).to_bytes(4, "little")  # linked by a sector of zeros.
+    with pytest.raises(TableError, match="it is damaged"):
+        read_rows(Upload("book", bytes(content)), SPEC)
+
+
 def test_formatting_far_from_the_table_is_no_obstacle():
     file = xlsx(7, change=lambda sheet: setattr(sheet["XFD1048576"], "number_format", "0%"))
     assert len(read_rows(file, SPEC)) == 1
