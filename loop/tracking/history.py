@@ -112,10 +112,7 @@ def locate(spec: Spec, campaign_uuid: str, store_file: Path | None) -> History:
     else:
         folder = store_file.resolve().with_name(f"{store_file.stem}-mlflow")
     uri = spec.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
-    # MLflow fixes an experiment's artifact path for good, so a folder
-    # that was moved or copied needs a new experiment, which the mirror then fills.
-    suffix = digest(campaign_uuid if uri else f"{campaign_uuid} {folder}")[:6]
-    return History(uri or default_uri(folder), spec.name, suffix, folder)
+    return History(uri or default_uri(folder), spec.name, digest(campaign_uuid)[:6], folder)
 
 
 def database_file(folder: Path) -> Path:

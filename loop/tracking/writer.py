@@ -12,11 +12,12 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 from sqlalchemy import NullPool, create_engine
 
-from loop.tracking.history import History, database_file, default_uri
+from loop.tracking.history import History, database_file, default_uri, digest
 from loop.tracking.locks import locked
 from loop.tracking.run import FILES_TAG, MAX_PARAM, MAX_TAG, MODEL, STAMP_TAG, UUID_TAG, VIEW, Run, Script
 
 CREATION_SECONDS = 20
+HOME_TAG = "mlflow.eqloop.home"  # an experiment's: the digest of the folder that it was made for
 PAGE = 200  # runs
 COLUMN_WIDTHS = {
     "tags.`leader`": 290,
@@ -48,12 +49,17 @@ class Writer:
             create_engine(history.uri, poolclass=NullPool).connect().close()
         self._client = mlflow.MlflowClient(history.uri)
         experiment = self._client.get_experiment_by_name(history.experiment)
+        home = digest(str(history.folder))
+        if experiment and history.is_default and experiment.tags.get(HOME_TAG) != home:
+            self._retire(experiment)
+            experiment = None
         if experiment is None:
             self.experiment_id: str = self._client.create_experiment(
                 history.experiment,
                 # Without a server, MLflow would put artifacts under the working directory.
                 artifact_location=history.artifacts.as_uri() if history.in_database else None,
                 tags={
+                    HOME_TAG: home,
                     "mlflow.experimentKind": "custom_model_development",
                     f"mlflow.sharedViewState.{VIEW}": json.dumps(VIEW_STATE),
                 },
@@ -99,6 +105,14 @@ class Writer:
             self._client.log_artifacts(run_id, scratch)
         self._client.set_terminated(run_id, end_time=content.finished)
         self._client.set_tag(run_id, STAMP_TAG, stamp)
+
+    def _retire(self, experiment: mlflow.entities.Experiment) -> None:
+        """MLflow fixes an artifact path for good, so a folder that was moved needs a new experiment."""
+        number = experiment.experiment_id
+        if experiment.lifecycle_stage == "deleted":
+            self._client.restore_experiment(number)  # Else it cannot give up its name.
+        self._client.rename_experiment(number, f"{experiment.name} before move {number}")
+        self._client.delete_experiment(number)
 
     def _search(self, condition: str, count: int) -> Runs:
         """The last to start. Should two machines have made the same run, both keep the same copy."""

@@ -31,16 +31,12 @@ def test_the_spec_comes_before_the_environment(tmp_path, monkeypatch):
     assert locate(spec(uri="sqlite:///spec.db"), "one", tmp_path / "a.db").uri == "sqlite:///spec.db"
 
 
-def test_an_experiment_belongs_to_one_campaign_wherever_its_server_is_called_from(tmp_path):
+def test_an_experiment_belongs_to_one_campaign_however_it_is_reached(tmp_path):
     served = spec(uri="https://mlflow.invalid")
     name = locate(served, "one", tmp_path / "a.db").experiment
     assert name == locate(served, "one", None).experiment
+    assert name == locate(spec(), "one", tmp_path / "a.db").experiment
     assert name != locate(served, "namesake", tmp_path / "a.db").experiment
-
-
-def test_a_moved_default_history_gets_a_new_experiment(tmp_path):
-    before, after = (locate(spec(), "one", tmp_path / folder / "a.db") for folder in ("old", "new"))
-    assert before.experiment != after.experiment
 
 
 def test_a_token_that_a_server_repeats_is_not_shown(monkeypatch):

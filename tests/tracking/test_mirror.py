@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from loop.tracking import content
-from loop.tracking.history import TrackingError
+from loop.tracking.history import TrackingError, default_uri
 from loop.tracking.record import RequestRecord
 from loop.tracking.run import DESCRIPTION_TAG, STAMP_TAG, UUID_TAG
 from loop.tracking.sender import MLFLOW_SETTINGS
@@ -122,6 +122,18 @@ def test_what_is_lost_is_rebuilt(history, lost):
     assert names(history) == NAMES
     client, runs = read(history)
     assert all(client.list_artifacts(run.info.run_id) for run in runs)
+
+
+def test_a_moved_folder_is_filled_again_and_another_address_for_it_doubles_nothing(history, tmp_path):
+    send(history)
+    assert send(replace(history, uri=f"{history.uri}?timeout=9")) == []
+    folder = history.folder.rename(tmp_path / "moved")
+    moved = replace(history, uri=default_uri(folder), folder=folder)
+    assert send(moved) == ["uuid-2", "uuid-1"]
+    client, runs = read(moved)
+    assert all(client.list_artifacts(run.info.run_id) for run in runs)
+    assert {experiment.name for experiment in client.search_experiments()} == {"Default", moved.experiment}
+    assert not history.folder.exists()
 
 
 def test_a_write_that_is_cut_short_at_any_call_is_completed(history, monkeypatch):
