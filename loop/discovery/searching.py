@@ -55,6 +55,7 @@ class Search:
         self.rows = np.concatenate(systems)
         self.data = seen = data.take(self.rows)
         self.columns, self.unit = Columns(data.variables, data.settings), typical(seen.y)
+        self.units = [settings.units.get(data.variables[column.variable], "") for column in self.columns.all]
         y, sigma = seen.y / self.unit, None if seen.sigma is None else seen.sigma / self.unit
         ends = tuple(accumulate(map(len, systems)))
         kind = partial(SystemsProblem, ends=ends) if len(systems) > 1 else Problem
@@ -126,7 +127,7 @@ class Search:
                 finalists.append(self._unscaled(candidate))
                 if candidate in close[:polished]:
                     finalists.append(forms := self._unscaled(_simplest(problem, candidate)))
-                    if shorter := tied(unscaled, forms[0]):
+                    if shorter := tied(unscaled, forms[0], self.units):
                         finalists.append(_members(shorter))
         distinct = {forms[0].code: forms for forms in finalists}
         return [

@@ -48,5 +48,6 @@ class Settings:
     hypotheses: tuple[Hypothesis, ...] = ()
     criterion: str = "description_length"
     noise: str = "auto"
+    units: Mapping[str, str] = field(default_factory=dict)  # of the variables that have one
     workers: int | None = None  # None: one a core
     scheduler: str | None = None  # a Dask scheduler's address

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from loop.equations import form as nf
 from loop.equations import program as op
@@ -18,8 +19,22 @@ def _exact(term: Term, by: float = 1.0) -> Term:
     return Term(1.0 if term.coefficient * by > 0 else -1.0, term.factors, nf.EXACT)
 
 
-def _ties(form: Sum, loose: set[float]) -> Iterator[Sum]:
+def _dimension(term: Term, units: Sequence[str]) -> dict[str, float]:
+    """The powers of the units in a term's factors. A bracket has those of its pinned term, which is first."""
+    powers: dict[str, float] = defaultdict(float)
+    for factor in term.factors:
+        if factor.kind == op.VARIABLE:
+            powers[units[factor.inner]] += factor.power
+        elif factor.kind == nf.GROUP:
+            for unit, power in _dimension(factor.inner.terms[0], units).items():
+                powers[unit] += power * factor.power
+    return {unit: power for unit, power in powers.items() if unit and power}
+
+
+def _ties(form: Sum, loose: set[float], units: Sequence[str]) -> Iterator[Sum]:
+    """Only constants of the same units can agree: one that is nearly 1 mM is so by chance."""
     for site in Sites(form).sums:
+        of_one = _dimension(site.terms[0], units) if site.kind == nf.GROUP or site.terms[0].pin else {}
         # Beside a free exponent a coefficient has no fixed units, so it can only agree by chance.
         free = [
             term
@@ -28,9 +43,11 @@ def _ties(form: Sum, loose: set[float]) -> Iterator[Sum]:
         ]
         for term in free:
             size, others = abs(term.coefficient), [t for t in site.terms if t is not term]
-            if site.kind is not None and abs(size - 1) < CLOSE and (term.factors or site.kind != op.SIN):
+            dimension, phase = _dimension(term, units), site.kind == op.SIN and not term.factors
+            if site.kind is not None and abs(size - 1) < CLOSE and dimension == of_one and not phase:
                 yield site.put([_exact(term), *(_exact(t) if t.pin else t for t in others)])
             equal = [t for t in free if abs(abs(t.coefficient) / size - 1) < CLOSE]
+            equal = [t for t in equal if _dimension(t, units) == dimension]
             if len(equal) > 1 and equal[0] is term:
                 bracket = nf.group([_exact(t, term.coefficient) for t in equal])
                 yield site.put(
@@ -38,15 +55,18 @@ def _ties(form: Sum, loose: set[float]) -> Iterator[Sum]:
                 )
 
 
-def tied(problem: Problem, form: Sum) -> Candidate | None:
-    """The form with every tie that improves its score, if any does. The problem is in the user's units."""
+def tied(problem: Problem, form: Sum, units: Sequence[str]) -> Candidate | None:
+    """The form with every tie that improves its score, if any does.
+
+    The problem is in the user's units, which `units` names for each column, or leaves empty.
+    """
     fitted, best = problem.fit(form), None
     while fitted:
         errors = problem.errors(fitted)
         loose = {
             value for value, error in zip(fitted.values, errors, strict=True) if not error < FIRM * abs(value)
         }
-        fits = [problem.fit(other, fitted) for other in _ties(fitted.form, loose)]
+        fits = [problem.fit(other, fitted) for other in _ties(fitted.form, loose, units)]
         shorter = [fit for fit in fits if fit and len(fit.values) < len(fitted.values)]
         if not shorter or min(shorter).score >= fitted.score:
             break

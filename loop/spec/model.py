@@ -91,7 +91,8 @@ class Spec(Section):
 
     def settings(self) -> Settings:
         hypotheses = tuple(Hypothesis(**dict(hypothesis)) for hypothesis in self.hypotheses)
-        return Settings(**dict(self.search), hypotheses=hypotheses, noise=self.target.noise)
+        units = {name: entry.unit for name, entry in self.variables.items() if entry.unit}
+        return Settings(**dict(self.search), hypotheses=hypotheses, noise=self.target.noise, units=units)
 
     def policy(self) -> Policy:
         steering = self.proposal.model_dump(exclude={"constraints", "max_step"})

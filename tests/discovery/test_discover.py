@@ -143,3 +143,17 @@ def test_tokamaks_without_jet_predict_jet(shared):
     leader = find(data.take(~jet), seconds=3).leader
     assert np.sqrt(np.mean(np.log(leader.value(data.x[jet]) / data.y[jet]) ** 2)) < 0.20
     assert "miss together" in leader.noise.describe()
+
+
+@pytest.mark.parametrize(
+    ("law", "units", "form"),
+    [
+        ("7 * exp(-s)", {}, "a*exp(-s)"),
+        ("7 * exp(-s)", {"s": "mM"}, "a*exp(b*s)"),
+        ("7 * exp(-s / t)", {"s": "s", "t": "s"}, "a*exp(-s/t)"),
+        ("7 * exp(-s / t)", {"s": "s", "t": "K"}, "a*exp(b*s/t)"),
+    ],
+)
+def test_a_constant_with_units_is_not_fixed_at_one(law, units, form):
+    ranges = dict.fromkeys("st" if "t" in law else "s", (0.5, 4))
+    assert find(rows(law, **ranges), units=units).leader.form == form
