@@ -68,14 +68,15 @@ class _Scan:
 
     def __init__(self, source: str, archive: ZipFile) -> None:
         self._source, self._archive = source, archive
+        self._names = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
         self._cells = self._characters = self._height = self._width = 0
 
     def _elements(self, part: str, *names: str) -> Iterator[Element]:
         """Each is emptied after use, so that the file is never in memory as a whole."""
-        if part not in self._archive.namelist():
+        if (name := self._names.get(posixpath.normpath(part).lower())) is None:
             return
         held = 0
-        with self._archive.open(part) as file:
+        with self._archive.open(name) as file:
             for _, element in iterparse(file):
                 held += 1
                 if _local(element.tag) in names:
