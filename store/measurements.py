@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
-from sqlalchemy import ColumnElement, bindparam, or_, update
+from sqlalchemy import ColumnElement, Update, bindparam, or_, update
 
 from store.bulk import chunks, insert_rows
 from store.campaigns import Record, Transaction
@@ -105,9 +105,7 @@ def load(
         import_ids = parts["import_id"][-1]
         for start, stop in pairwise([0, *np.flatnonzero(np.diff(import_ids)) + 1, len(texts)]):
             layout = stored_names[import_ids[start]]
-            # As one flat array: a list for each row would keep the garbage collector busy.
-            flat = from_json(",".join(texts[start:stop]).replace("],[", ","))
-            block = np.array(flat, dtype=float).reshape(-1, len(layout))
+            block = _cells(texts[start:stop], len(layout), float)
             settings.append(block[:, [layout.index(name) for name in variables]])
     frame = pd.DataFrame(
         {name: pd.Series(np.concatenate(parts.pop(name)), dtype=_dtype(name)) for name in names}
@@ -134,7 +132,7 @@ def extras_of(source: Record, batch: Batch) -> pd.DataFrame:
     """The unused columns of one import's measurements, loaded with `extras`."""
     if not source.extra_columns:
         return pd.DataFrame(index=batch.columns.index)
-    cells = from_json(f"[{','.join(batch.columns['extras'])}]")
+    cells = _cells(batch.columns["extras"].tolist(), len(source.extra_columns), object)
     return pd.DataFrame(cells, columns=source.extra_columns, dtype=object)
 
 
@@ -145,22 +143,21 @@ def rearrange(
     transaction.change(imports, source.id, variables=list(variables), extra_columns=list(extras.columns))
     columns = _plain(batch, extras)
     columns["number"] = columns.pop("id")
-    _update_each(transaction, [dict(zip(columns, row, strict=True)) for row in _by_row(columns)])
+    rows = [dict(zip(columns, row, strict=True)) for row in _by_row(columns)]
+    transaction.connection.execute(_update(transaction, measurements.c.id == bindparam("number")), rows)
 
 
 def retract(transaction: Transaction, ids: Sequence[int], reason: str) -> None:
     """Retracts standing measurements at the current revision, which the caller has raised."""
     values = {"retracted_revision": transaction.campaign.revision, "retraction_reason": reason}
-    _update_each(transaction, [{"number": int(number), **values} for number in ids])
+    for start in range(0, len(ids), WRITTEN_ROWS):
+        named = measurements.c.id.in_(ids[start : start + WRITTEN_ROWS])
+        transaction.connection.execute(_update(transaction, named).values(values))
     transaction.raise_counters(n_measurements=-len(ids))
 
 
-def _update_each(transaction: Transaction, rows: list[dict[str, Any]]) -> None:
-    if rows:
-        named = measurements.c.id == bindparam("number")
-        transaction.connection.execute(
-            update(measurements).where(transaction.owns(measurements), named), rows
-        )
+def _update(transaction: Transaction, which: ColumnElement[bool]) -> Update:
+    return update(measurements).where(transaction.owns(measurements), which)
 
 
 def _dtype(name: str) -> type:
@@ -175,11 +172,21 @@ def _plain(batch: Batch, extras: pd.DataFrame) -> dict[str, list[Any]]:
         for name, column in batch.columns.astype(whole).items()
     }
     if len(extras.columns):
-        cells = _by_row({n: c.to_numpy(dtype=object, na_value=None).tolist() for n, c in extras.items()})
-        plain["extras"] = [to_json(row, inf_nan_mode="null").decode() for row in cells]
-    # All rows in one call, then cut apart: numbers hold no brackets.
-    settings = to_json(batch.settings.tolist(), inf_nan_mode="null").decode()
-    return plain | {"settings": settings[1:-1].replace("],[", "] [").split()}
+        plain["extras"] = _json_rows(extras.to_numpy(dtype=object, na_value=None))
+    return plain | {"settings": _json_rows(batch.settings)}
+
+
+def _json_rows(cells: NDArray[Any]) -> list[str]:
+    """Written in one call, then cut at line breaks, which JSON's strings cannot hold."""
+    rows = list(zip(*cells.T.tolist(), strict=True))  # Lists would keep the garbage collector busy.
+    text = to_json(rows, indent=0, inf_nan_mode="null").decode()
+    return text[2:-2].replace("],\n[", "]\0[").replace("\n", "").split("\0")
+
+
+def _cells(texts: Iterable[str], width: int, dtype: type) -> NDArray[Any]:
+    """The inverse of `_json_rows`, by way of one flat list."""
+    flat = from_json(f"[{','.join([text[1:-1] for text in texts])}]")
+    return np.array(flat, dtype=dtype).reshape(-1, width)
 
 
 def _by_row(columns: dict[str, list[Any]]) -> Iterator[tuple[Any, ...]]:

@@ -20,7 +20,6 @@ from sqlalchemy import (
     Table,
     Text,
     func,
-    text,
 )
 
 VERSION = "0001"  # The newest migration, so that opening a current store need not import Alembic.
@@ -51,11 +50,6 @@ def _refers(column: str, table: str) -> ForeignKeyConstraint:
     return ForeignKeyConstraint(
         ["campaign_id", column], [f"eqloop_{table}.campaign_id", f"eqloop_{table}.id"]
     )
-
-
-def _sparse_index(name: str, column: str, *more: str) -> Index:
-    present = text(f"{column} IS NOT NULL")
-    return Index(name, "campaign_id", column, *more, sqlite_where=present, postgresql_where=present)
 
 
 campaigns = Table(
@@ -108,7 +102,8 @@ measurements = Table(
     Column("run_number", Integer),
     Column("retracted_revision", Integer),
     Column("retraction_reason", Text),
-    _sparse_index("eqloop_measurements_by_request", "request_id", "run_number"),
+    # The migration limits it to rows with a request. Saying so here would import each database's dialect.
+    Index("eqloop_measurements_by_request", "campaign_id", "request_id", "run_number"),
 )
 
 iterations = _numbered(

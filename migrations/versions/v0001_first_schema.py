@@ -17,7 +17,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("request_revision", sa.Integer(), nullable=False),
         sa.Column("n_measurements", sa.Integer(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        _created(),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
     )
@@ -47,14 +47,11 @@ def upgrade() -> None:
         "eqloop_measurements_by_request",
         "eqloop_measurements",
         ["campaign_id", "request_id", "run_number"],
-        unique=False,
         sqlite_where=sa.text("request_id IS NOT NULL"),
         postgresql_where=sa.text("request_id IS NOT NULL"),
     )
-    op.create_table(
+    _create_numbered(
         "eqloop_imports",
-        sa.Column("campaign_id", sa.Integer(), nullable=False),
-        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("variables", sa.JSON(), nullable=False),
@@ -63,30 +60,16 @@ def upgrade() -> None:
         sa.Column("n_measurements", sa.Integer(), nullable=False),
         sa.Column("repeated", sa.JSON(), nullable=False),
         sa.Column("replaces", sa.Integer(), nullable=True),
-        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["campaign_id"],
-            ["eqloop_campaigns.id"],
-        ),
-        sa.PrimaryKeyConstraint("campaign_id", "id"),
+        _created(),
     )
-    op.create_table(
+    _create_numbered(
         "eqloop_specs",
-        sa.Column("campaign_id", sa.Integer(), nullable=False),
-        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("content", sa.JSON(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["campaign_id"],
-            ["eqloop_campaigns.id"],
-        ),
-        sa.PrimaryKeyConstraint("campaign_id", "id"),
+        _created(),
     )
-    op.create_table(
+    _create_numbered(
         "eqloop_iterations",
-        sa.Column("campaign_id", sa.Integer(), nullable=False),
-        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("uuid", sa.Text(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("spec_id", sa.Integer(), nullable=False),
@@ -94,24 +77,12 @@ def upgrade() -> None:
         sa.Column("version", sa.Text(), nullable=False),
         sa.Column("n_measurements", sa.Integer(), nullable=False),
         sa.Column("summary", sa.JSON(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["campaign_id", "spec_id"],
-            ["eqloop_specs.campaign_id", "eqloop_specs.id"],
-        ),
-        sa.ForeignKeyConstraint(
-            ["campaign_id"],
-            ["eqloop_campaigns.id"],
-        ),
-        sa.PrimaryKeyConstraint("campaign_id", "id"),
+        _created(),
+        _refers("spec_id", "eqloop_specs"),
     )
-    op.create_index(
-        "eqloop_iterations_by_revision", "eqloop_iterations", ["campaign_id", "revision", "id"], unique=False
-    )
-    op.create_table(
+    op.create_index("eqloop_iterations_by_revision", "eqloop_iterations", ["campaign_id", "revision", "id"])
+    _create_numbered(
         "eqloop_assessments",
-        sa.Column("campaign_id", sa.Integer(), nullable=False),
-        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("iteration_id", sa.Integer(), nullable=True),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("request_revision", sa.Integer(), nullable=False),
@@ -119,44 +90,20 @@ def upgrade() -> None:
         sa.Column("explanation", sa.JSON(), nullable=False),
         sa.Column("draft", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("from_pool", sa.Boolean(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["campaign_id", "iteration_id"],
-            ["eqloop_iterations.campaign_id", "eqloop_iterations.id"],
-        ),
-        sa.ForeignKeyConstraint(
-            ["campaign_id"],
-            ["eqloop_campaigns.id"],
-        ),
-        sa.PrimaryKeyConstraint("campaign_id", "id"),
+        _created(),
+        _refers("iteration_id", "eqloop_iterations"),
     )
-    op.create_index(
-        "eqloop_assessments_by_iteration", "eqloop_assessments", ["campaign_id", "iteration_id"], unique=False
-    )
-    op.create_table(
+    op.create_index("eqloop_assessments_by_iteration", "eqloop_assessments", ["campaign_id", "iteration_id"])
+    _create_numbered(
         "eqloop_models",
-        sa.Column("campaign_id", sa.Integer(), nullable=False),
-        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("iteration_id", sa.Integer(), nullable=False),
         sa.Column("summary", sa.JSON(), nullable=False),
         sa.Column("content", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["campaign_id", "iteration_id"],
-            ["eqloop_iterations.campaign_id", "eqloop_iterations.id"],
-        ),
-        sa.ForeignKeyConstraint(
-            ["campaign_id"],
-            ["eqloop_campaigns.id"],
-        ),
-        sa.PrimaryKeyConstraint("campaign_id", "id"),
+        _refers("iteration_id", "eqloop_iterations"),
     )
-    op.create_index(
-        "eqloop_models_by_iteration", "eqloop_models", ["campaign_id", "iteration_id"], unique=False
-    )
-    op.create_table(
+    op.create_index("eqloop_models_by_iteration", "eqloop_models", ["campaign_id", "iteration_id"])
+    _create_numbered(
         "eqloop_requests",
-        sa.Column("campaign_id", sa.Integer(), nullable=False),
-        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("iteration_id", sa.Integer(), nullable=True),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
@@ -170,22 +117,14 @@ def upgrade() -> None:
         sa.Column("distance", sa.Double(), nullable=True),
         sa.Column("n_runs", sa.Integer(), nullable=False),
         sa.Column("n_matched", sa.Integer(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        _created(),
         sa.Column("verdict", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("predictions", sa.JSON(), nullable=False),
         sa.Column("frozen_models", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["campaign_id", "iteration_id"],
-            ["eqloop_iterations.campaign_id", "eqloop_iterations.id"],
-        ),
-        sa.ForeignKeyConstraint(
-            ["campaign_id"],
-            ["eqloop_campaigns.id"],
-        ),
-        sa.PrimaryKeyConstraint("campaign_id", "id"),
+        _refers("iteration_id", "eqloop_iterations"),
     )
     op.create_index("eqloop_requests_by_iteration", "eqloop_requests", ["campaign_id", "iteration_id"])
-    op.create_index("eqloop_requests_by_status", "eqloop_requests", ["campaign_id", "status"], unique=False)
+    op.create_index("eqloop_requests_by_status", "eqloop_requests", ["campaign_id", "status"])
     op.create_table(
         "eqloop_runs",
         sa.Column("campaign_id", sa.Integer(), nullable=False),
@@ -194,10 +133,7 @@ def upgrade() -> None:
         sa.Column("settings", sa.JSON(), nullable=False),
         sa.Column("system_label", sa.Text(), nullable=True),
         sa.Column("pool_row", sa.JSON(none_as_null=True), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["campaign_id", "request_id"],
-            ["eqloop_requests.campaign_id", "eqloop_requests.id"],
-        ),
+        _refers("request_id", "eqloop_requests"),
         sa.PrimaryKeyConstraint("campaign_id", "request_id", "number"),
     )
     op.create_table(
@@ -206,6 +142,21 @@ def upgrade() -> None:
         sa.Column("key", sa.Text(), primary_key=True),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("content", sa.JSON(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        _created(),
     )
     op.create_index("eqloop_replies_by_age", "eqloop_replies", ["campaign_id", "created_at"])
+
+
+def _create_numbered(name: str, *columns: sa.schema.SchemaItem) -> None:
+    owner = sa.Column("campaign_id", sa.Integer(), sa.ForeignKey("eqloop_campaigns.id"), primary_key=True)
+    op.create_table(
+        name, owner, sa.Column("id", sa.Integer(), primary_key=True, autoincrement=False), *columns
+    )
+
+
+def _created() -> sa.schema.SchemaItem:
+    return sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False)
+
+
+def _refers(column: str, table: str) -> sa.ForeignKeyConstraint:
+    return sa.ForeignKeyConstraint(["campaign_id", column], [f"{table}.campaign_id", f"{table}.id"])

@@ -14,6 +14,7 @@ def rows(*readings, **columns):
     return pd.DataFrame({"x": 1.0, "y": [float(reading) for reading in readings], **columns})
 
 
+@on_sqlite
 def test_a_coarse_instruments_daily_file_and_its_log(bench, tmp_path):
     campaign, path, rng = bench.create(), tmp_path / "results.csv", np.random.default_rng(0)
     days = [
