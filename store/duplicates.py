@@ -225,9 +225,3 @@ def _labels(batch: Batch) -> NDArray[Any]:
     """A row's id, else its run label, else NaN."""
     ids, runs = (batch.columns[name].astype("str") for name in ("id_label", "run_label"))
     return ("id " + ids).fillna("run " + runs).to_numpy(dtype=object)
-
-
-def fingerprints(batch: Batch, columns: Sequence[str] = ()) -> NDArray[np.uint64]:
-    others = [batch.columns[name].to_numpy() for name in columns]
-    parts = [p.astype(np.float32) if p.dtype == float else p for p in (*batch.settings.T, *others)]
-    return pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(parts))), index=False).to_numpy()
