@@ -15,7 +15,7 @@ from store.campaigns import Transaction
 from store.iterations import latest_iteration
 from store.schema import iterations
 
-IMPORTS = ("loop.tracking.mirror", "loop.campaign.records", "loop.tracking.content", "mlflow.pyfunc")
+IMPORTS = ("loop.tracking.mirror", "loop.campaign.records", "loop.tracking.content")
 DATABASE_IMPORTS = ("mlflow.store.tracking.sqlalchemy_store",)
 MEANWHILE = "Sending goes on in the background."
 LATER = "The store has everything, and MLflow will be sent it later."
@@ -35,7 +35,7 @@ def mirroring(access: Access, *, searching: bool = False) -> Iterator[None]:
         before, last = transaction.last_id(iterations), latest_iteration(transaction)
     stale = last is None or last.revision != campaign.revision
     if enabled and campaign.n_measurements and (searching or stale):
-        _sender.warm_up(IMPORTS + DATABASE_IMPORTS * history.in_database)
+        _sender.warm_up(history, IMPORTS + DATABASE_IMPORTS * history.in_database)
     yield
     if enabled:
         mirror(access, since=before)
@@ -52,7 +52,7 @@ def mirror(access: Access, *, since: int | None = None) -> None:
     if since is not None and len(stamps) > since:
         reply = _run(access, history, awaited=True)
     else:
-        reply = Reply(finished=False) if _is_being_sent(history) else _run(access, history, awaited=False)
+        reply = Reply(finished=False) if _is_queued(history) else _run(access, history, awaited=False)
     if (kept := history.read(Note.PROBLEM)) and not reply.finished:
         log.warning("Earlier, %s %s", kept, LATER)
     with suppress(OSError):
@@ -83,7 +83,7 @@ def _run(access: Access, history: History, *, awaited: bool, verify: bool = Fals
     return _sender.run(Job(history, db, access.name, awaited, verify))
 
 
-def _is_being_sent(history: History) -> bool:
-    with suppress(sqlite3.Error), locked(history.note(Note.LOCK), 0) as free:
+def _is_queued(history: History) -> bool:
+    with suppress(sqlite3.Error), locked(history.note(Note.QUEUE), 0) as free:
         return not free
     return False

@@ -6,8 +6,9 @@ import gc
 import os
 import pickle
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
+from pathlib import Path
 
 from loop.campaign.access import Access
 from loop.campaign.stamps import stamps_of
@@ -17,7 +18,7 @@ from loop.tracking.run import Run
 from loop.tracking.sender import Job
 from loop.tracking.watch import HUNG_SECONDS, Watch
 
-LOCK_SECONDS = HUNG_SECONDS - 5
+LOCK_SECONDS = HUNG_SECONDS + 5  # to outlast a holder that hangs
 
 
 def send(job: Job, watch: Watch) -> None:
@@ -36,13 +37,24 @@ def send(job: Job, watch: Watch) -> None:
 
     access()
     job.history.folder.mkdir(parents=True, exist_ok=True)
-    # Whoever keeps the lock reads the store again before letting go, and so does this job too.
-    with locked(job.history.note(Note.LOCK), LOCK_SECONDS if job.awaited else 0) as ours:
-        if ours:
+    with ExitStack() as turn:
+        with locked(job.history.note(Note.QUEUE), 0) as first_in_line:
+            if not (job.awaited or first_in_line):
+                return
+            # A holder that outlasts this wait reads the store again before it ends, and so does this job.
+            watch.sending = turn.enter_context(locked(job.history.note(Note.LOCK), LOCK_SECONDS))
+        if watch.sending and (job.verify or not job.history.holds(read_stamps())):
             from loop.tracking.mirror import sync
 
             sync(job.history, read_stamps, build, verify=job.verify, behind=watch.behind)
             job.history.note(Note.PROBLEM).unlink(missing_ok=True)
+
+
+def _warm_up(lock: str, *modules: str) -> None:
+    """Of several commands at once only one loads MLflow ahead: it will most likely send for them all."""
+    with suppress(Exception), locked(Path(lock), 0) as ours:  # The job will meet and report any trouble.
+        for module in modules if ours else ():
+            import_module(module)
 
 
 def _root_cause(error: BaseException) -> str:
@@ -56,9 +68,8 @@ def main() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # MLflow prints.
     gc.set_threshold(100_000)  # Collecting takes a quarter of the time that MLflow needs to load.
-    for module in sys.argv[1:]:
-        with suppress(ImportError):  # The job will report it.
-            import_module(module)
+    if sys.argv[1:]:
+        _warm_up(*sys.argv[1:])
     gc.freeze()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         job: Job = pickle.load(sys.stdin.buffer)

@@ -44,8 +44,11 @@ def data_plot(record: IterationRecord) -> Figure:
     if data.systems:
         title += "\n" + plain(f"In {data.names[-1]} {data.systems.labels[int(centre[-1])]}", 110)
     if len(data.variables) > 1:
+        some = f" along {len(slices)} of {len(data.variables)} variables," * (
+            len(slices) < len(data.variables)
+        )
         held = ", ".join(f"{data.names[line.index]} = {centre[line.index]:.3g}" for line in slices)
-        title += "\n" + plain(f"Slices through {held}", 110)
+        title += "\n" + plain(f"Slices{some} through {held}", 110)
         title += "\nEach measurement is moved onto the slice, and keeps its error against the leader"
     named = min(record.discovery.n_rivals, len(RIVALS) + 1)
     figure, axes = figures.panels(len(slices), title, 2 + named + bool(record.request) + bool(record.n_new))
@@ -148,7 +151,7 @@ def _draw_rows(panel: Axes, record: IterationRecord, rows: Indices, x: Floats, y
         new = ~wild & (rows >= len(record.data) - record.n_new)
         label = "new since the iteration before"
         panel.plot(
-            x[new], y[new], "o", color=NEW, ms=size + 1.5, mec=INK, mew=size / 6, zorder=3.5, label=label
+            x[new], y[new], "o", color=NEW, ms=size + 1.5, mec=INK, mew=size / 6, zorder=2.6, label=label
         )
     # An outlier goes at the edge of the view, rather than flatten everything else.
     edge = y[wild].clip(*panel.get_ylim())
@@ -171,7 +174,7 @@ def _sample(record: IterationRecord, among: Mask | None = None) -> Indices:
     if len(rows) <= MAX_ROWS:
         return rows
     drawn = np.random.default_rng(0).choice(rows, MAX_ROWS, replace=False)
-    kept = np.r_[rows[-50:], np.intersect1d(rows, np.array(record.discovery.outliers, int))[:50]]
+    kept = np.r_[rows[-50:], rows[np.isin(rows, record.discovery.outliers)][:50]]
     return np.union1d(drawn[len(kept) :], kept)
 
 

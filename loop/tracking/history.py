@@ -35,6 +35,8 @@ class Note(StrEnum):
     """The small files that a campaign keeps in its history's folder."""
 
     LOCK = "lock"  # held while a process sends
+    QUEUE = "queue"  # held while one waits for that lock: a second need not
+    LOADING = "loading"  # held while one loads MLflow ahead of its job
     SENT = "sent"  # marks what was last sent in full
     PROBLEM = "problem"  # one that no command has shown yet
     EXPERIMENT = "experiment"  # its id

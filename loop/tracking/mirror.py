@@ -31,6 +31,7 @@ def sync(
     """
     writer, stamps = Writer(history), read_stamps()
     history.note(Note.EXPERIMENT).write_text(writer.experiment_id)
+    behind(verify and len(stamps) > RECENT)
     settled, held = _held(writer, stamps, verify)
     sent, summarized = 0, None
     while stamps != summarized:

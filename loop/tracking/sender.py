@@ -8,6 +8,7 @@ is kept for the next job, so MLflow is imported once. One that is not is left to
 from __future__ import annotations
 
 import atexit
+import math
 import os
 import pickle
 import subprocess
@@ -18,7 +19,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from loop.tracking.history import History
+from loop.tracking.history import History, Note
 
 MLFLOW_SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -30,6 +31,7 @@ MLFLOW_SETTINGS = {
     # Else a model is logged with the working directory's pyproject.toml and uv.lock, which may hold tokens.
     "MLFLOW_UV_AUTO_DETECT": "false",
 }
+STARTING_SECONDS = 2  # in which a burst of calls starts no second child
 DEFAULTS = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "15", "OMP_NUM_THREADS": "1"}
 
 
@@ -58,18 +60,21 @@ class Sender:
         self._module = module
         self._lock = threading.Lock()
         self._idle: tuple[object, subprocess.Popen[bytes]] | None = None  # with its surroundings
-        self._unawaited: dict[History, threading.Thread] = {}
+        self._left: dict[
+            History, tuple[threading.Thread, float]
+        ] = {}  # the last child's reaper, and since when
         atexit.register(self._keep, None)
 
-    def warm_up(self, imports: Sequence[str]) -> None:
+    def warm_up(self, history: History, imports: Sequence[str]) -> None:
         """Lets a child import these modules while the caller does something else."""
         with suppress(OSError):  # `run` will report it.
-            self._keep(self._take(imports))
+            history.folder.mkdir(parents=True, exist_ok=True)
+            self._keep(self._take([str(history.note(Note.LOADING)), *imports]))
 
     def run(self, job: Job) -> Reply:
-        earlier = self._unawaited.get(job.history)
-        if not job.awaited and earlier and earlier.is_alive():
-            return Reply(finished=False)  # It reads the store again before it ends.
+        reaper, since = self._left.get(job.history, (None, 0.0))
+        if not job.awaited and reaper and reaper.is_alive() and time.monotonic() - since < STARTING_SECONDS:
+            return Reply(finished=False)  # That child has yet to read the store.
         child, reply = None, Reply(finished=False)
         try:
             child = self._take()
@@ -84,17 +89,17 @@ class Sender:
             if child and reply.finished:
                 self._keep(child)
             elif child:
-                self._unawaited[job.history] = _let_go(child)
+                self._left[job.history] = _let_go(child), -math.inf if job.awaited else time.monotonic()
         return reply
 
-    def _take(self, imports: Sequence[str] = ()) -> subprocess.Popen[bytes]:
+    def _take(self, arguments: Sequence[str] = ()) -> subprocess.Popen[bytes]:
         with self._lock:
             idle, self._idle = self._idle, None
         if idle and idle[0] == _surroundings() and idle[1].poll() is None:
             return idle[1]
         if idle:
             _let_go(idle[1])
-        return start_child(self._module, imports, {}, subprocess.PIPE)
+        return start_child(self._module, arguments, {}, subprocess.PIPE)
 
     def _keep(self, child: subprocess.Popen[bytes] | None) -> None:
         idle = (_surroundings(), child) if child else None

@@ -11,7 +11,7 @@ from contextlib import suppress
 from loop.tracking.history import Note
 from loop.tracking.sender import Job, Reply
 
-PATIENCE_SECONDS = 4.0  # the most that MLflow or a backlog may hold a command
+PATIENCE_SECONDS = 3.5  # the most that MLflow or a backlog may hold a command
 BLOCKED_SECONDS = 1.5  # spent waiting, in all, before MLflow counts as the cause of a delay
 HUNG_SECONDS = 25.0  # spent waiting, at a stretch, before the process ends
 TICK_SECONDS = 0.05
@@ -30,6 +30,7 @@ class Watch(threading.Thread):
         self._job, self._answer, self._awaited = job, answer, job.awaited
         self._ended = threading.Event()
         self._backlog = False
+        self.sending = False  # until then it waits its turn, which has a limit of its own
 
     def behind(self, backlog: bool) -> None:
         """Says whether all that remains to be sent is older than the command's own work."""
@@ -41,12 +42,14 @@ class Watch(threading.Thread):
             before, used = used, time.process_time()
             waiting = used - before < BUSY_SHARE * TICK_SECONDS
             blocked, stretch = blocked + waiting * TICK_SECONDS, waiting * (stretch + TICK_SECONDS)
-            if stretch > HUNG_SECONDS:
+            if not self.sending:
+                stretch = 0.0
+            elif stretch > HUNG_SECONDS:
                 self._report(history.failure(f"no answer in {HUNG_SECONDS:g} s"))
                 os._exit(1)  # Nothing else interrupts a driver.
             late = time.time() - self._job.asked_at > PATIENCE_SECONDS
             if self._awaited and late and (self._backlog or blocked > BLOCKED_SECONDS):
-                cause = "lacks earlier iterations" if self._backlog else "is busy, slow or not answering"
+                cause = "is still catching up" if self._backlog else "is busy, slow or not answering"
                 self._reply(Reply(False, f"MLflow at {history.shown} {cause}."))
 
     def finish(self, problem: str | None) -> None:

@@ -54,7 +54,7 @@ def beside(db):
 
 
 def await_background():
-    for reaper in mirror._sender._unawaited.values():
+    for reaper, _ in mirror._sender._left.values():
         reaper.join()
 
 
@@ -109,7 +109,8 @@ def test_a_locked_database_holds_no_command_and_is_filled_once_free(bench, db, c
         other.execute("BEGIN EXCLUSIVE")
         campaign.iterate()
         assert "not answering" in caplog.text
-        campaign.propose(), campaign.propose(another=True)
+        campaign.propose()
+        campaign.propose(another=True)
     await_background()
     assert finished_at(beside(db)) == ["iteration 1", "iteration 2", "summary"]
     assert [run.data.tags["request"][:2] for run in runs_at(beside(db))[:2]] == ["", "R2"]
@@ -182,7 +183,7 @@ def test_a_browser_finds_the_runs_and_a_plot_and_the_ui_works_as_a_labs_server(b
         assert [link.inner_text() for link in in_order] == ["summary", "iteration 2", "iteration 1"]
         cells = " ".join(page.locator("[role=row][row-index='1']").all_inner_texts())
         assert all(text in cells for text in (leader, state, "16", "R2 ", "R1 leader"))
-        assert not page.get_by_text("MLflow Assistant").is_visible()
+        assert not page.get_by_placeholder("Ask a question").is_visible()
         in_order[1].click()
         page.get_by_text("Came back").wait_for()
         page.get_by_role("tab", name="Artifacts").click()
