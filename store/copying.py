@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, Table, insert, literal, select
@@ -16,7 +16,7 @@ from store.bulk import chunks, insert_rows
 from store.campaigns import Transaction, add_campaign
 from store.database import Database
 from store.errors import StoreError
-from store.schema import campaigns, measurements, metadata
+from store.schema import campaigns, in_utc, measurements, metadata
 
 MEASUREMENTS_AT_ONCE = 2000
 OTHERS_AT_ONCE = 20  # A model of many systems takes megabytes.
@@ -62,6 +62,4 @@ def _write(connection: Connection, table: Table, rows: Sequence[Any]) -> None:
 
 
 def _in_utc(row: Mapping[str, Any]) -> dict[str, Any]:
-    """SQLite keeps times in UTC without saying so, and Postgres speaks in its session's zone."""
-    times = {name: value for name, value in row.items() if isinstance(value, datetime)}
-    return {**row} | {name: t.replace(tzinfo=t.tzinfo or UTC).astimezone(UTC) for name, t in times.items()}
+    return {name: in_utc(value) if isinstance(value, datetime) else value for name, value in row.items()}

@@ -3,6 +3,7 @@
 Everything below a campaign is numbered from 1 within it, under the campaign's lock.
 """
 
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
@@ -26,6 +27,11 @@ VERSION = "0001"  # The newest migration, so that opening a current store need n
 VERSION_TABLE = "eqloop_version"
 
 metadata = MetaData()
+
+
+def in_utc(time: datetime) -> datetime:
+    """SQLite keeps times in UTC without saying so, and Postgres speaks in its session's zone."""
+    return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
 
 
 def _required(name: str, kind: Any) -> Column[Any]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import pandas as pd
@@ -16,7 +15,7 @@ from loop.tables.headers import GROUP, ID, RUN, SIGMA, SYSTEM, Column, columns_o
 from store.campaigns import Record, Transaction
 from store.iterations import iteration_outcomes, model_summaries
 from store.measurements import extras_of, list_imports, load
-from store.schema import assessments, iterations, models
+from store.schema import assessments, in_utc, iterations, models
 
 Row = dict[str, Any]
 
@@ -163,7 +162,7 @@ def _iteration(transaction: Transaction, outcome: Record) -> Row:
     summary = iteration.summary
     return {
         "id": iteration.id,
-        "finished": _in_utc(iteration.created_at).isoformat(),
+        "finished": in_utc(iteration.created_at).isoformat(),
         "measurements": iteration.n_measurements,
         "state": outcome.assessment_id and transaction.get(assessments, outcome.assessment_id).state,
         "leader": leader.id,
@@ -198,7 +197,3 @@ def _apart(cells: Mapping[str, Any], taken: Sequence[str] | Mapping[str, Any]) -
 def _inert(equation: str) -> str:
     """In brackets, a leading minus needs no guard against formulas, so SymPy still reads the cell."""
     return f"({equation})" if equation.startswith("-") else equation
-
-
-def _in_utc(time: datetime) -> datetime:
-    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
