@@ -78,7 +78,7 @@ def verdict_plot(record: IterationRecord, answer: Answer) -> Figure:
         end = np.where(rows.y > band.value, band.prediction_high, band.prediction_low)
         miss = ((rows.y - band.value) / np.abs(end - band.value)).clip(-MAX_MISS, MAX_MISS)
         misses.plot(beside, miss, marker, color=colour, markersize=4, clip_on=False)
-    log = figures.spans_decades(rows.y)
+    log = figures.spans_decades(rows.y) and bool((bands[0].prediction_low > 0).all())
     if log:
         figures.make_log(panel, panel.yaxis, rows.y)
     predicted = np.concatenate([np.r_[band.prediction_low, band.prediction_high] for band in bands])
