@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -17,11 +16,6 @@ from loop.export.runs_plot import runs_plot
 from loop.fitting.display import for_notebook
 from loop.tracking.plots import plots_of
 from loop.tracking.record import IterationRecord
-
-
-def record_of(access: Access, iteration: int, request: int | None = None) -> IterationRecord:
-    outcome: Any = SimpleNamespace(id=iteration, assessment_id=None, request_id=request)
-    return build_record(access, outcome)
 
 
 def figure_of(result: Any, access: Access | None, kind: str | None) -> Figure:
@@ -37,7 +31,7 @@ def figure_of(result: Any, access: Access | None, kind: str | None) -> Figure:
         with access.read() as transaction:
             spec = spec_of(transaction)
         return for_notebook(runs_plot(spec, result.id, [run.settings for run in result.runs], result.region))
-    record = record_of(access, result.iteration, result.id if isinstance(result, Request) else None)
+    record = build_record(access, result.iteration, result.id if isinstance(result, Request) else None)
     another = isinstance(result, ModelSummary) and result.role != "leader"
     plots = plots_of(_alone(record, result) if another and kind != "front" else record)
     kind = kind or ("systems" if isinstance(result, SystemsReport) else "data")

@@ -68,7 +68,7 @@ def _summary(found: Discovery, rank: int, counts: Indices) -> dict[str, Any]:
         hidden = model.hidden_properties
     shown = ("hypothesis", "equation", "display", "form", "size", "score", "rss", "criteria")
     return {name: getattr(model, name) for name in shown} | {
-        "role": "leader" if rank == 0 else "rival" if rank <= found.n_rivals else "front",
+        "role": found.role(rank),
         "weight": found.weights[rank],
         "noise": model.noise.describe(),
         "parameters": [asdict(parameter) for parameter in model.parameters],

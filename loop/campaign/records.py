@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,24 +21,26 @@ from loop.tracking.record import Answer, IterationRecord, RequestRecord
 from store.campaigns import Record, Transaction
 from store.iterations import iteration_outcomes, requests_answered_before
 from store.requests import runs_of
-from store.schema import assessments, imports, iterations, requests
+from store.schema import assessments, imports, in_utc, iterations, requests
 
 
-def build_record(access: Access, outcome: Record) -> IterationRecord:
-    """`outcome` is one of `iteration_outcomes`."""
+def build_record(
+    access: Access, number: int, request_id: int | None = None, assessment_id: int | None = None
+) -> IterationRecord:
+    """That iteration, with a request and a state that were made from it."""
     with access.read() as transaction:
-        iteration = transaction.get(iterations, outcome.id)
+        iteration = transaction.get(iterations, number)
         spec = spec_of(transaction, iteration.spec_id)
         data = load_data(transaction, spec, revision=iteration.revision)
         fit = load_fit(transaction, iteration, data.ids)
-        assessment = transaction.get(assessments, outcome.assessment_id) if outcome.assessment_id else None
-        request = transaction.get(requests, outcome.request_id) if outcome.request_id else None
+        assessment = transaction.get(assessments, assessment_id) if assessment_id else None
+        request = transaction.get(requests, request_id) if request_id else None
         told = request or assessment
-        finished = iteration.created_at
+        asked = _request(request, runs_of(transaction, request.id), data.measurements) if request else None
         return IterationRecord(
             uuid=iteration.uuid,
             number=iteration.id,
-            finished=finished if finished.tzinfo else finished.replace(tzinfo=UTC),  # SQLite keeps no zone.
+            finished=in_utc(iteration.created_at),
             version=iteration.version,
             revision=iteration.revision,
             seed=iteration.seed,
@@ -50,9 +51,7 @@ def build_record(access: Access, outcome: Record) -> IterationRecord:
             answers=_answers(transaction, spec, iteration),
             state=assessment.state if assessment else None,
             explanation=told.explanation if told else (),
-            request=_request(request, runs_of(transaction, request.id), data.measurements)
-            if request
-            else None,
+            request=asked,
             n_new=_count_new(transaction, iteration, data),
         )
 
@@ -62,7 +61,7 @@ def shown_record(access: Access, uuid: str) -> IterationRecord:
     with access.read() as transaction:
         outcome = next(outcome for outcome in iteration_outcomes(transaction) if outcome.uuid == uuid)
         due = due_request(transaction)
-    record = build_record(access, outcome)
+    record = build_record(access, outcome.id, outcome.request_id, outcome.assessment_id)
     if due is None or due[1].iteration_id != record.number:
         return record
     draft = SimpleNamespace(id=due[0], **due[1].draft)

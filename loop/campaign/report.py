@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from loop.campaign.access import Access, spec_of
-from loop.campaign.figures import record_of
 from loop.campaign.models import list_models
+from loop.campaign.records import build_record
 from loop.campaign.requests import all_requests
 from loop.campaign.results import to_json
 from loop.campaign.status import status
@@ -28,7 +28,7 @@ def report(access: Access) -> str:
         # The region of a request to confirm is all the ranges, and would only tint the plot.
         telling = [r for r in requests if r.status == RequestStatus.OPEN and r.purpose != Purpose.CONFIRM]
         waiting = (request.id for request in telling if request.iteration == leader.iteration)
-        fitted["record"] = record_of(access, leader.iteration, next(waiting, None))
+        fitted["record"] = build_record(access, leader.iteration, next(waiting, None))
         fitted["models"] = to_json(list_models(access, leader.iteration))
         if leader.hidden_properties is not None:
             fitted["systems"] = to_json(report_systems(access, leader.iteration))

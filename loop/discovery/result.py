@@ -33,6 +33,9 @@ class Discovery:
     def front(self) -> tuple[Model, ...]:
         return tuple(self.models[index] for index in self.front_indices)
 
+    def role(self, rank: int) -> str:
+        return "leader" if rank == 0 else "rival" if rank <= self.n_rivals else "front"
+
     def spread(self, x: Floats) -> tuple[Floats, Floats]:
         """The least and greatest prediction of the leader and those rivals that are defined at x."""
         values = np.array([model.value(x) for model in (self.leader, *self.rivals)])

@@ -148,7 +148,7 @@ def _model_rows(record: IterationRecord) -> list[dict[str, object]]:
     return [
         {
             "id": record.model_ids[rank],
-            "role": "leader" if rank == 0 else "rival" if rank <= discovery.n_rivals else "front",
+            "role": discovery.role(rank),
             "display": f"{target} = {model.display}",
             "weight": discovery.weights[rank],
             "size": model.size,
