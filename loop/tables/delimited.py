@@ -14,13 +14,14 @@ import pyarrow.compute as pc
 
 from loop.errors import TableError
 from loop.fitting.measurements import Indices
-from loop.tables.dialect import find_header, split_line
+from loop.tables.dialect import find_header, has_row_names, split_line, words_below
 from loop.tables.grid import Grid
 from loop.tables.headers import Column
 from loop.tables.limits import MAX_COLUMNS, MAX_PREAMBLE, check_size
 
 _RAGGED = pa.large_list(pa.large_string())
 _EMPTY = pa.scalar("", pa.large_string())
+_ROW_NAMES = "row.names"
 _BATCH = 4_000_000  # characters that are split at a time, which bounds the working copies
 
 
@@ -29,11 +30,17 @@ def split_text(source: str, text: str, columns: tuple[Column, ...]) -> Grid:
     check_size(source, rows=text.count("\n") - 1)
     top = [line[0] for line in islice(re.finditer(r"(?m)^.*$", text), MAX_PREAMBLE + 1)]
     start, separator, header = find_header(source, top, columns)
-    # No-break spaces keep the words of one header together.
-    spelled = " ".join(cell.replace(" ", "\xa0") for cell in header.cells)
-    batches = _lines(text, sum(len(line) + 1 for line in top[:start]))
+    at, names = sum(len(line) + 1 for line in top[:start]), list(header.cells)
+    if names and has_row_names(top[start:], separator, len(names)):
+        names.insert(0, _ROW_NAMES)
+        top[start] = _ROW_NAMES + separator + top[start]
+        text, at = _ROW_NAMES + separator + text[at:], 0
+    batches = _lines(text, at)
     if separator == " ":
-        batches = (_spaced(lines, top[start], spelled or top[start]) for lines in batches)
+        # No-break spaces keep the words of one header together, and a date with its time.
+        spelled = " ".join(name.replace(" ", "\xa0") for name in names) or top[start]
+        stamped = words_below(top, start) == len(names) + 1
+        batches = (_spaced(lines, top[start], spelled, stamped) for lines in batches)
     parts: list[list[pa.Array]] = []  # of each column
     widths, numbers, n_rows = [], [], 0
     for rows, lines in _split(source, batches, start, separator):
@@ -60,9 +67,13 @@ def _lines(text: str, at: int) -> Iterator[pa.Array]:
         at = end + 1
 
 
-def _spaced(lines: pa.Array, header: str, spelled: str) -> pa.Array:
+def _spaced(lines: pa.Array, header: str, spelled: str, stamped: bool) -> pa.Array:
     lines = pc.if_else(pc.equal(lines, header), pa.scalar(spelled, pa.large_string()), lines)
-    return pc.ascii_trim_whitespace(pc.replace_substring(lines, "\t", " "))
+    lines = pc.replace_substring(lines, "\t", " ")
+    lines = pc.replace_substring_regex(lines, r'(\d) +# [^"]*$', r"\1")  # a remark after the numbers
+    if stamped:
+        lines = pc.replace_substring_regex(lines, r"(\d[-/.]\d+[-/.]\d+) (\d\d?:\d\d)", "\\1\xa0\\2")
+    return pc.ascii_trim_whitespace(lines)
 
 
 def _split(

@@ -57,6 +57,21 @@ def find_header(source: str, lines: list[str], columns: tuple[Column, ...]) -> t
     return line, separator, header
 
 
+def has_row_names(lines: list[str], separator: str, n_names: int) -> bool:
+    """R gives them no header, and quotes them. A printed data frame has them left of its first header."""
+    header, rows = lines[0], [line for line in lines[1:20] if line.strip() and len(line) <= _LONGEST_HEADER]
+    quoted = r'"\d+"' if separator == "," else r'"[^"]+"'  # A cell too many may be due to a decimal comma.
+    indent = len(header) - len(header.lstrip(" "))
+
+    def is_named(row: str) -> bool:
+        cells = next(csv.reader([row.rstrip(" ")], delimiter=separator, skipinitialspace=True))
+        is_quoted = header.startswith('"') and re.match(quoted, row) and row.count('"') < 2 * len(cells)
+        is_printed = separator == " " and len(row) == len(header) and cells[0] in row[:indent].split()
+        return len(cells) == n_names + 1 and bool(cells[-1] and (is_quoted or is_printed))
+
+    return bool(rows) and all(map(is_named, rows))
+
+
 def _is_on_its_side(rows: list[list[str]], columns: tuple[Column, ...]) -> bool:
     """Whether the names are in the first column, each before as many cells."""
     if any(_NUMBER.fullmatch(row[0]) for row in rows):
@@ -75,7 +90,7 @@ def _doubt(lines: list[str], at: int, separator: str, cells: Sequence[str]) -> i
     """0 for a line of plainly separated words, with numbers below that are separated alike."""
     is_detail = _is_detail(cells)
     if separator == " ":
-        return 2 + (len(cells) != _words_below(lines, at)) + 2 * is_detail
+        return 2 + (len(cells) != words_below(lines, at)) + 2 * is_detail
     if len(cells) == 1 and len(lines[at].split()) > 1:
         return 3
     below = (split_line(line[:1000], separator) for line in lines[at + 1 : at + 20])
@@ -87,13 +102,13 @@ def _split_words(lines: list[str], at: int, columns: tuple[Column, ...]) -> list
     """The header of a table aligned with spaces, whose names may have spaces of their own."""
     line = re.sub(rf"^\s*{COMMENT}+", "", lines[at]).strip()
     wide = re.split(r"\s{2,}|\t", line)
-    if len(wide) > 1 and len(wide) == _words_below(lines, at):
+    if len(wide) > 1 and len(wide) == words_below(lines, at):
         return [cell.strip('"') for cell in wide]
     known = "|".join(re.escape(column.header) for column in sorted(columns, key=lambda c: -len(c.header)))
     word = rf'"[^"]*"|(?:(?:{known})(?!\S)|[^\s(\[]+)(?:\s*(?:\([^()]*\)|\[[^\[\]]*\]))*(?!\S)|\S+'
     return [cell.strip('"') for cell in re.findall(word, line, re.IGNORECASE)]
 
 
-def _words_below(lines: list[str], at: int) -> int:
+def words_below(lines: list[str], at: int) -> int:
     rows = (line for line in lines[at + 1 : at + 20] if re.search(r"(?:^|\s)[-+]?\.?\d\S*(?:\s|$)", line))
     return len(next((row for row in rows if not re.match(COMMENT, row.lstrip())), "").split())

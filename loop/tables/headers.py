@@ -12,6 +12,7 @@ from loop.equations.spelling import did_you_mean
 from loop.errors import TableError
 from loop.spec import Spec
 from loop.tables.grid import quote
+from loop.tables.units import convertible
 
 # Keys of the columns that are neither variable nor target. No variable can be named so.
 SIGMA, GROUP, ID, RUN, SYSTEM = "<sigma>", "<group>", "<id>", "<run>", "<system>"
@@ -21,6 +22,7 @@ _NAME_AND_UNIT = (
     re.compile(r"(.+?)\s*[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]"),
     re.compile(r"(.+?)(?:\s*[/,]\s*|\s+in\s+|\s*(?=°))(1|(?![-+\d.,;\s]+$).+)"),
 )
+_NAME_AND_SUFFIX = re.compile(r"(.+?)(?:(?:_|:? | - )([^\s_,;|]{1,12})|\.\.([^\s.,;|]{1,12})\.)")
 _LONGEST = 300  # characters; a longer cell is no header
 
 
@@ -167,5 +169,25 @@ def match_header(cells: Sequence[str], columns: tuple[Column, ...]) -> Header:
                 f"columns {first + 1} ({quote(cells[first])}) and {position + 1} ({quote(cells[position])}) "
                 f"could both be {column.header}"
             )
-    header.missing.extend(c for c in columns if c.required and c.key not in header.matches)
+    free = {position: cell for position, cell in enumerate(cells) if position not in owners}
+    for column in columns:
+        if column.required and column.key not in header.matches:
+            if column.unit and len(cells) > 1 and (match := _suffixed(free, column.header, column.unit)):
+                header.matches[column.key] = match
+            else:
+                header.missing.append(column)
     return header
+
+
+def _suffixed(cells: dict[int, str], name: str, wanted: str) -> Match | None:
+    """`time_ms`, `time ms`, or `time..ms.` from R. A last resort, for in `T_wall` the suffix is no unit."""
+    suffixes = {
+        position: parts[2] or parts[3]
+        for position, cell in cells.items()
+        if (parts := _NAME_AND_SUFFIX.fullmatch(cell[:_LONGEST])) and fold(parts[1]) == fold(name)
+    }
+    if sum(len(suffix) == 1 for suffix in suffixes.values()) > 1:  # As in T_A, T_B, T_C.
+        return None
+    # An inlet is more often meant than inches.
+    units = [(i, suffix) for i, suffix in suffixes.items() if suffix != "in" and convertible(suffix, wanted)]
+    return Match(*units[0], literal=False) if len(units) == 1 else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -19,13 +20,20 @@ from loop.tables.units import bracketed, is_known
 
 MAX_UNIT_ROWS = 3
 
+_LONGEST_FOOTER = 30  # rows
 _SPREADSHEET_ERROR = r"#(?:[A-ZÀ-Ü/0]+[!?]|N/?[AVD]\b|#+$)"
+_NAME_ALL = "Give each column a header, also one of row names"
 _NEAR_NUMBER = r"[-+<>≤≥]?\s?[.,]?\d"
 _UNIT = re.compile(r"[\[(].*[\])]|(?:1 ?/|10[\^⁻¹²³⁴-⁹]|1e|[^\d<>≤≥#~=+.,-]).{0,40}(?<![ .,]\d)|-*|1")
 
 
 def is_unit_row(cells: Iterable[str]) -> bool:
     return all(_UNIT.fullmatch(cell) for cell in cells)
+
+
+def _is_prose(cells: Iterable[str]) -> bool:
+    words = " ".join(cells).split()
+    return all(map(str.isalpha, words)) and max(map(len, words)) > 4 and not any(map(is_known, words))
 
 
 def selected(rows: pd.DataFrame, mask: NDArray[np.bool_]) -> pd.DataFrame:
@@ -72,6 +80,8 @@ class Table:
         numbered = first.str.match(r"#\s?\w") & self.has_number
         if 0 not in self.numeric and numbered.equals(self.has_number):
             return marked & ~self.has_number  # Samples named #1, #2, ...
+        if 0 not in self.numeric and not is_number(first).any():  # Among numbers, #2 is a 2 commented out.
+            marked &= ~first.str.fullmatch(r"#\d+")
         return marked
 
     @cached_property
@@ -110,7 +120,8 @@ class Table:
                 else:
                     continue
             cells = row[self.numeric]
-            if not is_empty(cells).all() and is_unit_row(cells):
+            stands_alone = self._comments[line] or (row[1:] == "").all()
+            if not is_empty(cells).all() and is_unit_row(cells) and not (stands_alone and _is_prose(row)):
                 rows[line] = row
         return pd.DataFrame(rows, self.body.columns).T.head(MAX_UNIT_ROWS if self.has_number.any() else 0)
 
@@ -151,7 +162,7 @@ class Table:
         captions &= not (self.grid.headed or 1 < captions.sum() >= has_number.sum())
         units = body.index.isin(self.unit_rows.index)
         kept = (has_number | broken.reindex(body.index, fill_value=False)) & ~captions & ~units
-        kept &= ~self._comments
+        kept &= ~self._comments & (body.index < self._footer_start())
         remarks = (filled > 0).reindex(body.index, fill_value=False) & ~self._comments & ~units
         if len(lines := body.index[(has_number | remarks) & ~kept]):
             self.notes.append(
@@ -160,6 +171,17 @@ class Table:
         rows = selected(body, kept.to_numpy())
         self._check_widths(rows)
         return rows
+
+    def _footer_start(self) -> float:
+        """After an empty row, a table may end with details or results: `Operator,Ann` or `slope,2.05`."""
+        start = math.inf
+        for line, row in self.body.iloc[: -_LONGEST_FOOTER - 1 : -1].iterrows():
+            cell = row[min(self.numeric)]
+            if not any(row):
+                start = line
+            elif not re.match(r"[^\W\d_]", cell) or re.fullmatch(r"(?i)n\W?[ad]\W?|nan|null|none|inf", cell):
+                break
+        return start if self.has_number[self.body.index < start].any() and not self.grid.headed else math.inf
 
     def _check_separator(self) -> None:
         """A row with another separator lands in one cell, and would pass for a remark."""
@@ -187,12 +209,14 @@ class Table:
         # Labels and remarks are often left off the end of a line, but a number is missed.
         short = (widths <= last) & (widths > max(self.numeric))
         if self.grid.separator == " ":
-            wrong |= short
+            used = {0, *(match.position for match in self.header.matches.values())}
+            spare = min(set(range(last + 1)) - used, default=last)
+            wrong |= short | widths.between(spare + 1, last)  # The gap may be there, and not in the target.
         elif short.any() and is_number(rows[last][widths > last]).all():
             wrong |= short & (widths > last).any()
         if wrong.any():
             line = wrong.idxmax()
-            fix = "Write an empty cell for each missing value" if widths[line] < expected else "Add a header"
+            fix = "Write an empty cell for each missing value" if widths[line] < expected else _NAME_ALL
             if self.grid.separator == " ":
                 fix = "Write NA for a missing value, and put quotes around text with spaces"
             elif self.grid.separator == "," and widths[line] > expected:

@@ -61,7 +61,7 @@ def _text_size(cells: pa.Array) -> int:
 
 def json_grid(source: str, text: str) -> Grid:
     check_objects(source, text.count(","), len(text))
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_unique_keys)
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=unique_keys)
     documents, end, gap = [], 0, re.compile(r"\s*")
     try:
         while (end := gap.match(text, end).end()) < len(text):  # type: ignore[union-attr]
@@ -81,7 +81,7 @@ def json_grid(source: str, text: str) -> Grid:
         ) from None
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     content = dict(pairs)
     if len(content) < len(pairs):
         raise ValueError("an object has the same key twice")
@@ -98,6 +98,8 @@ def _json_frame(source: str, content: Any) -> pd.DataFrame:
         case list() if content and all(isinstance(row, dict) for row in content):
             _check_sparse(source, content)
             return pd.DataFrame(content, dtype=object)
+        case {"0": dict()} | {"1": dict()} if all(map(str.isdigit, content)):
+            return _json_frame(source, list(content.values()))
         case dict():
             lists = {key: value for key, value in content.items() if isinstance(value, list)}
             tables = [key for key, rows in lists.items() if rows and isinstance(rows[0], dict | list)]

@@ -75,11 +75,12 @@ def read_grids(source: Source, columns: tuple[Column, ...]) -> tuple[str, list[G
     if raw.startswith(b"PAR1"):
         return label, [parquet_grid(label, raw)]
     text = decode(raw)
-    if text is None:
+    if text is None or "\0" in text[:8]:
         raise TableError(
             f"{label} is not a spreadsheet, Parquet, or text in UTF-8, UTF-16 or Windows-1252. "
             "If it is compressed, unpack it; otherwise save it as CSV in UTF-8."
         )
+    text = text.replace("\0", " ")  # Loggers pad with it.
     if not text or text.isspace():
         raise TableError(f"{label} is empty. It needs a header and at least one row.")
     if re.match(r'\s*(?:\{\s*["}]|\[\s*[{\[\]])', text) or label.lower().endswith((".json", ".jsonl")):

@@ -15,13 +15,17 @@ from loop.tables.numbers import is_empty
 from loop.tables.units import bracketed, convertible, is_known, same_spelling
 
 _CAPTION = r"(?:units?|einheit(?:en)?|unités?|unidad(?:es)?)"
+_NO_UNIT = (  # in the brackets of a header
+    r"(?i)-*|(?:mean|avg|average|meas|measured|obs|observed|actual|set ?(?:point)?|nominal|sample|raw|net|"
+    r"corr|corrected|initial|final|total|inlet|outlet)\.?"
+)
 _LONGEST = 20  # characters in a unit that nothing marks as one
 
 
 def stated_unit(table: Table, cells: pd.DataFrame, match: Match, wanted: str | None) -> str | None:
     """From the header, a row next to it or a column of units; failing those, from a remark above."""
     position, header = match.position, table.heading(match.position)
-    in_header = match.unit if (match.unit or "").strip("-") else None
+    in_header = None if re.fullmatch(_NO_UNIT, match.unit or "") else match.unit
     places = {
         "the row below": table.unit_below(position),
         "the header": in_header,
@@ -44,6 +48,7 @@ def stated_unit(table: Table, cells: pd.DataFrame, match: Match, wanted: str | N
         _check_unaligned(table, header, wanted)
     found = stated[0][1] if stated else _unit_mentioned(table, stem(header), wanted)
     if wanted:
+        found = found or _unit_of_axis(table, position, wanted)
         _check_unchanged(table, cells, position, found or wanted)
     return found
 
@@ -91,7 +96,8 @@ def _unit_in(row: list[str], table: Table, position: int, wanted: str | None) ->
         return unit if (wanted or unit != cell) and _fits(unit, wanted) else None
     if all(len(other) <= _LONGEST for other in others) and all(map(_is_unit, others)):
         return unit if unit.strip("-") else None
-    is_detail = len(cell) == 1 and cell.isalpha() and filled[1:] == [cell] and len(others) == 2
+    is_name = re.fullmatch(r"[^\W\d]|[A-Z][a-z]{2,}", cell)  # as Pascal may be
+    is_detail = is_name and filled[1:] == [cell] and len(others) == 2
     return unit if not is_detail and (wanted or unit != cell) and _fits(unit, wanted) else None
 
 
@@ -123,6 +129,15 @@ def _check_unaligned(table: Table, header: str, wanted: str) -> None:
                 f"{table.grid.place(table.line, header)}: a row of units has {quote(fitting[0])}, but not "
                 "one word for each column. Write - where a column has no unit, and no space within a unit."
             )
+
+
+def _unit_of_axis(table: Table, position: int, wanted: str) -> str | None:
+    """Instruments call the first column x and the others y: `Horizontal Units,ms`, `Y_Unit_Label,mV,V`."""
+    axis = "y|vertical" if position else "x|horizontal"
+    found = re.search(rf"(?im)^\W*(?:{axis})[ _]?units?(?:_label)?[:=, ]+(.+)", table.remarks)
+    units = found[1].split(", ") if found else []
+    units = units if len(units) == 1 else units[max(position - 1, 0) :]
+    return units[0] if units and _fits(units[0], wanted) else None
 
 
 def _unit_mentioned(table: Table, name: str, wanted: str | None) -> str | None:

@@ -85,13 +85,30 @@ def _kind(above: Floats, row: Floats, apart: bool, is_last: bool) -> str | None:
         is_mean = np.isclose(row, means, rtol=1e-9, atol=0.05 * above.std(axis=0))
         if (is_sum | (is_mean & np.isclose(row, means, rtol=ROUNDING, atol=0))).all():
             return "sum" if is_sum[-1] else "mean"
-    if len(above) < 5:  # Short exact series, such as 1, 2, 3, 6, agree by chance.
-        return None
+    if len(above) < 5:
+        return _kind_after_few(above, row) if is_last else None
     if _is_sum(above, row, is_last):
         return "sum"
     if is_last and np.allclose(row, means, rtol=_EXACT, atol=0):  # So does a centre point, on a linear law.
         return "mean" if np.linalg.matrix_rank(above - above[0], rtol=1e-9) == len(row) > 1 else None
     return "mean" if _chance_of_mean(above, row) < (1e-3 if is_last or apart else 1e-5) else None
+
+
+def _kind_after_few(above: Floats, row: Floats) -> str | None:
+    """Short series, such as 1, 2, 3, 6, agree by chance. So there must be a further sign."""
+    moves = np.nan_to_num(above - row)
+    if np.linalg.matrix_rank(moves, rtol=1e-9) == np.linalg.matrix_rank(moves[:, :-1], rtol=1e-9):
+        return None  # The row keeps to an exact linear law.
+    is_far = (abs(row) > 2 * abs(above).max(axis=0))[:-1].any()
+    if (len(above) > 3 or is_far) and _is_sum(above, row, is_last=True):
+        return "sum"
+    is_finer = _last_digits(row)[-1] < _last_digits(above[:, -1]).min()
+    return "mean" if is_finer and np.allclose(row, above.mean(axis=0), rtol=_EXACT, atol=0) else None
+
+
+def _last_digits(values: Floats) -> Floats:
+    """0.01 for 1.25, and 1 for any whole number."""
+    return np.array([10.0 ** min(int(Decimal(f"{value:.12g}").as_tuple().exponent), 0) for value in values])
 
 
 def _is_sum(others: Floats, row: Floats, is_last: bool) -> bool:
@@ -102,8 +119,7 @@ def _is_sum(others: Floats, row: Floats, is_last: bool) -> bool:
 
 def _chance_of_mean(above: Floats, row: Floats) -> float:
     """How likely a measurement is to show the means of the rows above, to its last digit."""
-    digit = np.array([10.0 ** min(int(Decimal(f"{value:.12g}").as_tuple().exponent), 0) for value in row])
-    means = above.mean(axis=0)
+    digit, means = _last_digits(row), above.mean(axis=0)
     centred, miss = above - means, abs(row - means)
     if not ((miss <= 0.501 * digit).all() and np.isfinite(centred).all()):
         return 1.0

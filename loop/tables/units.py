@@ -12,6 +12,7 @@ import numpy as np
 from loop.fitting.measurements import Floats
 
 _FACTOR = re.compile(r"[x×]?\s*(?:10\^|1e)\(?([-+]?\d{1,2})\)?[\s*]*")
+_CAPITALISED = r"^(?!Mohms|Mbars)[A-Z][a-z]{4,}$|(?:Torr|Bar|Sec|Volt|Ohm|Watt)\b"  # Kelvin, but not Mbar
 _POWER = r"\^\(?-?\d(?:\.\d+)?\)?(?![\d^])"
 
 
@@ -53,7 +54,7 @@ def _parse(unit: str) -> tuple[float, Any]:
     text = re.sub(r"(?<=[^\W\d])(-?\d)(?!\w)", r"^\1", text)
     text = re.sub(r"[·⋅]|\.(?!\d)", "*", text).replace("° ", "°")
     text = re.sub(r"(?i)^deg(?:rees?)?\.? ?([cf])$", lambda scale: f"°{scale[1].upper()}", text)
-    text = text.lower() if re.fullmatch(r"[A-Z][a-z]{4,}", text) else re.sub(r"^oC$", "°C", text)  # Kelvin
+    text = re.sub(_CAPITALISED, lambda word: word[0].lower(), re.sub(r"^oC$", "°C", text))
     text = "1" * text.startswith("/") + text
     # Pint evaluates arithmetic, which must stay small.
     if len(text) <= 60 and "^" not in re.sub(_POWER, "", text) and text.count("^") <= 4:
@@ -86,7 +87,8 @@ def convertible(stated: str, wanted: str) -> bool:
 def convert(values: Floats, stated: str, wanted: str, *, difference: bool = False) -> Floats:
     """The values in the wanted unit. A difference, such as a standard deviation, ignores offsets."""
     recased = _tidy(stated) in (_tidy(wanted).lower(), _tidy(wanted).upper())
-    if same_spelling(stated, wanted) or (recased and not convertible(stated, wanted)):
+    alike = same_spelling(stated.lower(), wanted.lower())
+    if same_spelling(stated, wanted) or (alike and not convertible(stated, wanted)):
         return values
     factor, old, new = _pair(stated, wanted)
     if old == new and factor == 1:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from loop.errors import TableError
 from loop.spec import load_spec
 from loop.tables import delimited
+from loop.tables.encoding import decode
 from loop.tables.rows import read_rows
 from loop.tables.sources import Upload
 
@@ -115,6 +117,33 @@ SAME = {
     "percentages before a total": "T,conc,rate,load\n"
     + BODY.replace("\n", ",75%\n", 3).replace("75%", "9%", 2)
     + "Total,,1236.75,",
+    "R's row names": '"T" "conc" "rate"\n'
+    + "".join(f'"run {i}" {row}\n' for i, row in enumerate(SPACED.splitlines())),
+    "R's row names, with commas": '"T","conc","rate"\n' + "".join(f'"7",{row}\n' for row in BODY.split()),
+    "a printed data frame": FRAME.to_string(),
+    "a remark after the numbers": "T conc rate\n" + SPACED.replace("2.25", "2.25 # 2 bubbles"),
+    "a date with its time": "when T conc rate\n"
+    + "".join(f"2024-03-01 9:30:00 {row}\n" for row in SPACED.splitlines()),
+    "a date and a time": "day hour T conc rate\n"
+    + "".join(f"2024-03-01 9:30:00 {row}\n" for row in SPACED.splitlines()),
+    "one sample named with #": labelled().replace("s1", "#2"),
+    "samples named like summaries": labelled().replace("s0", "Total RNA").replace("s2", "mean field"),
+    "a standard": labelled().replace("s1", "Std"),
+    "statistics beside the table": "T,conc,rate,,Mean,412\n"
+    + BODY.replace("\n", ",,,\n").replace("2.25,,,", "2.25,,Total,1237"),
+    "brackets without a unit": "T (sample),conc,rate\n" + BODY,
+    "another unit after an underscore": "T_C,conc,rate,T_wall\n" + CELSIUS.replace("\n", ",5\n"),
+    "a unit as R spells it": "T..degC.,conc,rate\n" + CELSIUS,
+    "the unit of the first axis": "Horizontal Units,°C\nVertical Units,°F\nPoints,3\n\nT,conc,rate\n"
+    + CELSIUS,
+    "units of channels": "Y_Unit_Label,mV,°C\nX0,0,0\nX_Value,rate,T,conc\n"
+    "0,1234.5,27.35,.125\n1,2.25,36.85,.25\n2,-3.5e-5,47.1,1.5",
+    "json by index": FRAME.to_json(orient="index"),
+    "results below": CSV + ",,\nslope,2.05,\nR2,0.99,1\n\nOperator,Ann,Lee\n",
+    "a subheading": "T,conc,rate\nHeating,,\n" + BODY,
+    "a comment with a word for each column": "T conc rate\n# first morning run\n" + SPACED,
+    "an operator named Celsius": "Operator,Celsius\nid,T,conc,rate\n" + labelled().split("\n", 1)[1],
+    "a unit after a space": "T degC,conc,rate\n" + CELSIUS,
     "json rows": FRAME.to_json(orient="records"),
     "json lines": FRAME.to_json(orient="records", lines=True),
     "json columns": json.dumps(FRAME.to_dict("list")),
@@ -166,6 +195,19 @@ REFUSED = {
     "T (K),conc,rate\n°C,,\n" + BODY: "the header says 'K', but the row below says '°C'",
     CSV + "\n" + CSV: "2 tables .* lines 1, 6. Choose with --table",
     labelled("Mean,1,2,3"): "line 5 is labelled 'Mean'",
+    labelled("Mean s0,1,2,3"): "line 5 is labelled 'Mean s0'",
+    labelled("Mean control,310,0.63,420"): "line 5 is labelled 'Mean control'",
+    labelled("Weighted mean,1,2,3"): "line 5 is labelled 'Weighted mean'",
+    CSV + "930.75,1.875,1236.75": "line 5 is the sum of the rows above",
+    "T,conc,rate\n1,1,2\n2,1,4\n3,1,7\n4,1,8\n10,4,21": "line 6 is the sum of the rows above",
+    "T,conc,rate\n1,1,2\n2,1,4\n3,1,7\n4,1,8\n2.5,1,5.25": "line 6 is the mean of the rows above",
+    "T conc pH rate\n1 2 7 3\n1 2 3\n": "line 3 has 3 cells",
+    '"id","T","conc","rate"\n"a",1,2,3,5\n': "line 2 has 5 cells",
+    "T\tconc\trate\n1\t2\t3\t4\n": "line 2 has 4 cells.*row names",
+    "T_B,T_C,conc,rate\n1,2,3,4": "no column 'T' among 'T_B'",
+    "T_wall,conc,rate\n" + BODY: "there is no column 'T'",
+    CSV + "\nNA,2,3": "line 6, column 'T': the cell says 'NA'",
+    CSV + "\nlow,2,3\n4,5,6": "line 6, column 'T': 'low'",
     labelled("Median,310,0.25,2.25"): "line 5 is labelled 'Median'",
     labelled(",930.75,1.875,1236.75"): "line 5 is the sum of the rows above",
     CSV + "\n310.3,0.625,412.2": "line 6 is the mean of the rows above",
@@ -206,6 +248,13 @@ def test_the_decimal_mark_can_be_chosen(decimal, rate):
     assert read("T;conc;rate\n1;2;1,234", decimal=decimal).values["rate"][0] == rate
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_short_texts_full_of_symbols_keep_their_encoding(encoding):
+    words = ["T (°C)", '"µs"', "#cm²", "±", "€", "Größe", "É", *["ΔT", "−1", "温度"] * (encoding != "cp1252")]
+    for text in map(",".join, product(words, repeat=2)):
+        assert decode(text.encode(encoding)) == text
+
+
 def test_other_cells_settle_the_decimal_mark():
     assert read("T;conc;rate\n1;0,5;1,234").values["rate"][0] == 1.234
     assert read('T,conc,rate\n"1,330",2,"2,345.5"').values["T"][0] == 1330
@@ -213,7 +262,15 @@ def test_other_cells_settle_the_decimal_mark():
 
 
 @pytest.mark.parametrize(
-    "rows", ["1,1,2\n2,2,4\n3,3,6\n6,6,12", "1,1,2\n1,3,4\n3,1,4\n3,3,6\n2,0,2\n2,4,6\n2,2,4"]
+    "rows",
+    [
+        "1,1,2\n2,2,4\n3,3,6\n6,6,12",
+        "0,0,0.1\n1,1,2.1\n2,2,3.9\n3,3,6.1",
+        "1,1,2\n2,2,4\n3,3,6\n4,4,8\n10,10,20",
+        "4,1,1\n8,1,2\n20,1,5\n24,1,6\n14,1,3.5",
+        "1,1,10\n1,3,14\n3,1,16\n3,3,24\n2,2,16",
+        "1,1,2\n1,3,4\n3,1,4\n3,3,6\n2,0,2\n2,4,6\n2,2,4",
+    ],
 )
 def test_exact_series_and_centre_points_are_not_summaries(rows):
     assert len(read("T,conc,rate\n" + rows)) == len(rows.split())
@@ -262,6 +319,14 @@ def test_means_of_replicates_and_the_choice_between_them():
         read(text.replace("3.5", "4"))
 
 
+@pytest.mark.parametrize(
+    "rows",
+    ["a,1,1,2\nb,2,2,4\nTotal RNA,3,3,6\nc,4,4,8", "a,5,1,10.1\nb,5,1,10.3\nc,5,1,10.2\nTotal RNA,5,1,10.2"],
+)
+def test_a_sample_named_total_is_kept_though_its_numbers_happen_to_fit(rows):
+    assert len(read("id,T,conc,rate\n" + rows)) == 4
+
+
 def test_a_table_of_means_is_data():
     assert len(read(labelled().replace("\ns", "\nmean "))) == 3
 
@@ -295,7 +360,15 @@ def test_headers_with_spaces_in_a_table_of_spaces():
 
 @pytest.mark.parametrize(
     ("stated", "wanted", "value"),
-    [("s-¹", "1/min", 120), ("mPa·s", "Pa.s", 0.002), ("10^19 m-3", "cm^-3", 2e13), ("deg C", "K", 275.15)],
+    [
+        ("s-¹", "1/min", 120),
+        ("mPa·s", "Pa.s", 0.002),
+        ("10^19 m-3", "cm^-3", 2e13),
+        ("deg C", "K", 275.15),
+        ("KPa", "kPa", 2),
+        ("mTorr", "torr", 0.002),
+        ("MOhm", "kohm", 2000),
+    ],
 )
 def test_units_as_labs_spell_them(stated, wanted, value):
     spec = make_spec(variables={"x": {"unit": wanted}})
