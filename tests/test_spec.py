@@ -36,6 +36,11 @@ def test_a_spec_saved_on_windows(load, encoding):
     assert load(SMALLEST.replace("\n", "\r\n"), encoding) == load(SMALLEST)
 
 
+def test_accents_need_no_quotes_a_unit_may_be_empty_and_a_hypothesis_unnamed(load):
+    spec = load(SMALLEST + '[variables.Température]\nunit = ""\n[[hypotheses]]\nequation = "a * x"')
+    assert (spec.variables["Température"].unit, spec.hypotheses[0].name) == (None, "a * x")
+
+
 def test_the_example_in_the_docs(load):
     page = (Path(__file__).parents[1] / "docs" / "spec.md").read_text(encoding="utf-8")
     spec = load(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)[1])
@@ -93,6 +98,7 @@ REFUSED = {
     SMALLEST + HYPOTHESIS[1:].replace("]]", "]"): "double brackets",
     SMALLEST + HYPOTHESIS.replace("a *", "y *"): "uses the target",
     SMALLEST + HYPOTHESIS.replace("a *", "a"): "hypothesis 'h': Cannot read",
+    SMALLEST + HYPOTHESIS.replace("* x", "* X"): "uses none of the variables. Write x for X",
     SMALLEST + '[[hypotheses]]\nname = "h"': "hypotheses[1].equation is missing",
     SMALLEST + HYPOTHESIS + "start = { x = 1 }": "'x' is not a parameter",
     SMALLEST + HYPOTHESIS + "start = { a = -1 }\nbounds = { a = [0, inf] }": "outside its bounds",

@@ -77,7 +77,7 @@ def _check_columns(spec: Spec) -> None:
         if a == b:
             raise ValueError(f"{first} and {second} both read the column '{a}'. Give each its own")
     if spec.target.group == uses["target"]:
-        raise ValueError("target.group is the target itspec. Name a column such as the day or batch")
+        raise ValueError("target.group is the target itself. Name a column such as the day or batch")
     if spec.id is not None and spec.id == spec.target.group:
         raise ValueError(f"'{spec.id}' is both id, which differs in every row, and target.group")
 
@@ -102,7 +102,12 @@ def _parse(spec: Spec, equation: str) -> tuple[Expression, tuple[str, ...]]:
             f'"{equation}" uses the property {used[0]}. Write a parameter of another name in its place, '
             f"and its law in {used[0]} is searched for; or take {used[0]} out of the properties"
         )
+    recased = {} if variables_in(tree) else {parameter.lower(): parameter for parameter in parameters}
     for name in spec.names:
+        if name.lower() in recased:
+            raise ValueError(
+                f'"{equation}" uses none of the variables. Write {name} for {recased[name.lower()]}'
+            )
         if spec.header(name) in parameters:
             raise ValueError(f'"{equation}" uses the header {spec.header(name)}. Write its name, {name}')
     return tree, parameters

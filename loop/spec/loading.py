@@ -47,13 +47,14 @@ def _content(label: str, raw: bytes) -> dict[str, Any]:
     too_deep = SpecError(f"{label} has lists or tables nested too deeply to be a spec.")
     if re.search(_DEEP_KEY, text):
         raise too_deep
+    text = unicodedata.normalize("NFC", text).replace("\xa0", " ")  # as pasted from a page
     try:
-        # Text pasted from a page has no-break spaces.
-        return tomllib.loads(unicodedata.normalize("NFC", text).replace("\xa0", " "))
+        # TOML would want quotes around a name such as Température.
+        return tomllib.loads(re.sub(r"(?m)^(\[variables\.)(\w+)\]", r'\1"\2"]', text))
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
         raise SpecError(
-            f"{label} is not valid TOML: {error}. Put text in straight quotes, "
+            f"{label} is not valid TOML: {error}. Put text, and keys with accents, in straight quotes, "
             "write decimals as 0.5, and give each key and section once."
         ) from None

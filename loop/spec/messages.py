@@ -23,7 +23,7 @@ def explain(error: Mapping[str, Any]) -> str:
     place = "".join(steps).removeprefix(".").removesuffix(".[key]")
     kind, given = error["type"], reprlib.repr(error["input"])
     if kind == "missing":
-        least = "Each needs a name and an equation" if place.startswith("hypotheses") else _LEAST
+        least = "Each needs an equation" if place.startswith("hypotheses") else _LEAST
         least = "It is the header that tells each row's system" if place == "systems.column" else least
         return f"{place} is missing. {least}."
     if kind == "value_error":

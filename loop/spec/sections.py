@@ -13,6 +13,7 @@ from loop.discovery.settings import CRITERIA, FUNCTIONS, NOISES, Settings
 from loop.equations.spelling import require
 from loop.spec.fields import (
     DISTINCT,
+    MAX_TEXT,
     Bounds,
     Label,
     Name,
@@ -20,6 +21,7 @@ from loop.spec.fields import (
     Positive,
     Range,
     Text,
+    Unit,
     Whole,
     not_boolean,
     one_of,
@@ -46,7 +48,7 @@ class Section(BaseModel):
 
 class TargetSpec(Section):
     name: Name
-    unit: Text | None = None
+    unit: Unit = None
     column: Text | None = None
     sigma: float | str | None = None  # a standard deviation, or the header of a column of them
     noise: Annotated[str, one_of(NOISES)] = "auto"
@@ -72,7 +74,7 @@ class TargetSpec(Section):
 
 class VariableSpec(Section):
     range: Range | None = None
-    unit: Text | None = None
+    unit: Unit = None
     column: Text | None = None
     scale: Annotated[str, one_of(("linear", "log"))] = "linear"
     step: Positive | None = None
@@ -112,6 +114,13 @@ class HypothesisSpec(Section):
     start: dict[str, Number] = {}
     bounds: dict[str, Bounds] = {}
     shared: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, content: Any) -> Any:
+        if isinstance(content, Mapping):
+            return {"name": str(content.get("equation")).strip()[:MAX_TEXT] or "unnamed", **content}
+        return content
 
 
 class SearchSpec(Section):
