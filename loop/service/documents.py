@@ -8,6 +8,7 @@ from typing import Any
 
 from loop.service.errors import ServiceError
 from loop.tables.encoding import decode
+from loop.tables.records import unique_keys
 
 MAX_NESTING = 20
 _LEAD = rb"[\xef\xbb\xbf\xfe\xff\0\s]*"  # byte order marks, and white space in UTF-8 or UTF-16
@@ -30,10 +31,4 @@ def check_nesting(raw: bytes) -> None:
 def json_object(raw: bytes) -> dict[str, Any] | None:
     """None unless it starts as one. Raises ValueError if it does not go on so."""
     text = decode(raw) if re.match(_LEAD + rb"\{", raw) else None
-    return None if text is None else json.loads(text, object_pairs_hook=_without_repeats)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(content := dict(pairs)) < len(pairs):
-        raise ValueError("an object has the same key twice")
-    return content
+    return None if text is None else json.loads(text, object_pairs_hook=unique_keys)

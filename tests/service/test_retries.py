@@ -24,6 +24,7 @@ def state(lab):
 
 def test_each_post_changes_nothing_when_retried_without_a_key(lab):
     corrected = [*lab.rows()[1:], {"x": 0, "y": 1.01}]
+    after = state(lab)
     for route, body, options, again in (
         ("/init", lab.spec(proposal={"batch": 5}), {}, 200),
         ("/ingest", lab.rows(), {}, 200),
@@ -34,9 +35,8 @@ def test_each_post_changes_nothing_when_retried_without_a_key(lab):
         ("/propose", None, {}, 200),
         ("/requests/1/cancel", None, {}, 409),
     ):
-        before = state(lab)
         lab.ok(route, body, **options)
-        after = state(lab)
+        before, after = after, state(lab)
         assert lab.post(route, body, **options).status_code == again
         assert before != after == state(lab), route
 
