@@ -16,8 +16,9 @@ from loop.equations.equation import Equation
 from loop.equations.form import Sum
 from loop.fitting.measurements import Indices, Measurements
 from loop.fitting.model import Guess
-from loop.fitting.noise import bends_for, rounding_of
+from loop.fitting.noise import bends_for
 from loop.fitting.patterns import nearest_rows
+from loop.fitting.rounding import Rounding
 from loop.fitting.sampling import sample_rows
 from loop.search.columns import Columns, typical
 from loop.search.evolution import Evolution
@@ -65,7 +66,7 @@ class Search:
             sigma,
             len(data.variables),
             self.columns.far,
-            rounding_of(data.y) / self.unit,
+            Rounding.of(data.y, settings.noise).at(seen.y) / self.unit,
             nearest_rows(seen.x),
         )
         vocabulary = Vocabulary(

@@ -29,6 +29,8 @@ EXPONENTS = np.array(op.EXPONENTS)
 # Rows at a time, so that memory does not grow with them. With a power of two, all the rows of a work
 # array would compete for the same lines of the processor's cache.
 BLOCK = 520
+# Nats. A faint pole can absorb any one row's error, whereas a real one gains far more than this.
+POLE = 20.0
 
 
 @allocating
@@ -243,7 +245,7 @@ def contortion(tape: Tape, work: Floats, n: int) -> float:
                 # With only a few rows a cycle, some frequency fits any data.
                 nats += math.log1p(cycles) + min(10 * cycles / n, 1e3)
             elif low < 0 < high:
-                nats += 6.0
+                nats += POLE
     return nats
 
 

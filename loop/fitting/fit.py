@@ -15,6 +15,7 @@ from loop.fitting.measurements import Floats, Measurements
 from loop.fitting.model import Guess, Model
 from loop.fitting.noise import Noise
 from loop.fitting.optimiser import minimise, nearest_twin, swarm
+from loop.fitting.rounding import Rounding
 from loop.fitting.sampling import sample_rows
 from loop.fitting.scores import (
     gaussian_misfit,
@@ -77,7 +78,7 @@ class Fitter:
                 "The noise is set to lognormal, but the target has zeros or both signs. Use relative or auto."
             )
         self.unit = float(np.abs(y).max()) or 1.0
-        self.rounding = noises.rounding_of(y)
+        self.rounding = Rounding.of(y, noise)
         self.bends = noises.bends_for(y, 10)
         self.log_bend = float(self.bends[-1]) * 1e-7
         self._shape: _Fit | None = None
@@ -202,11 +203,12 @@ class Fitter:
         bends = np.append(math.inf, self.bends)
         kinds = ["constant", *["mixed"] * (len(bends) - 2), "relative"]
         residual, (n, k) = self.sample.y - prediction, jacobian.shape
-        if n - k < 3 or np.abs(residual).max() <= max(self.rounding, 1e-12 * self.unit):
+        if n - k < 3 or np.abs(residual).max() <= max(self.rounding.finest, 1e-12 * self.unit):
             best = -1 if self.setting == "relative" else 0
             return _Fit(values, kinds[best], float(bends[best]))
         jacobian = jacobian / np.maximum(np.abs(jacobian).max(axis=0, initial=0.0), 1e-300)
-        nats, constants = noises.restricted_fits(prediction, residual, jacobian, bends)
+        rounding = self.rounding.at(self.sample.y)
+        nats, constants = noises.restricted_fits(prediction, residual, jacobian, bends, rounding)
         nats += [noises.CHARGE[kind] for kind in kinds]
         if self.setting == "relative":
             # Next to a zero crossing, the curve's own error outweighs purely relative noise.
@@ -247,7 +249,8 @@ class Fitter:
         """The negative log likelihood, and the least variance that the residuals are granted."""
         residual, slope = self._residuals(data, fit, prediction)
         slope = np.abs(1 / data.y if fit.kind == "lognormal" else slope)
-        floor = 1.0 if fit.kind == "given" else max(self.rounding * slope.max(), 1e-14) ** 2
+        least = (self.rounding.at(data.y) * slope).max()
+        floor = 1.0 if fit.kind == "given" else max(least, 1e-14) ** 2
         misfit = gaussian_misfit(float(residual @ residual), len(data), floor)
         return misfit - float(np.log(slope).sum()), floor
 

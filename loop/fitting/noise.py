@@ -51,20 +51,6 @@ class Noise:
         return {"constant": constant, "relative": relative}.get(self.kind, f"{constant} and {relative}")
 
 
-def rounding_of(y: Floats) -> float:
-    """The standard deviation that the finest digit of the readings implies."""
-    sizes = np.abs(y[y != 0][:2000])
-    if not len(sizes):
-        return 0.0
-    top = math.floor(math.log10(sizes.min()))
-    for digit in 10.0 ** np.arange(top, max(top - 12, -300), -1):
-        with np.errstate(over="ignore", invalid="ignore"):
-            counts = sizes / digit
-            if (np.abs(counts - np.round(counts)) <= 1e-14 * counts).all():
-                return float(digit) / math.sqrt(12)
-    return 0.0
-
-
 def bends_for(y: Floats, count: int) -> Floats:
     """Ratios a / b worth trying in a variance a² + (b·f)², from nearly constant to purely relative."""
     sizes = np.abs(y[y != 0])
@@ -76,12 +62,12 @@ def bends_for(y: Floats, count: int) -> Floats:
 
 
 def restricted_fits(
-    prediction: Floats, residual: Floats, basis: Floats, bends: Floats
+    prediction: Floats, residual: Floats, basis: Floats, bends: Floats, rounding: Floats
 ) -> tuple[Floats, Floats]:
     """For each bend, the restricted (REML) negative log likelihood of a linearised fit, and its a.
 
     Unlike the plain likelihood, it gives no credit for rows that a fit can pass through exactly.
-    `basis` (n_rows, n_parameters) spans the Jacobian.
+    `basis` (n_rows, n_parameters) spans the Jacobian, and `rounding` is each reading's least noise.
     """
     n, k = basis.shape
     weights = 1 / np.hypot(1.0, prediction / bends[:, None])
@@ -89,7 +75,10 @@ def restricted_fits(
     stacked = (weights / typical[:, None])[:, :, None] * np.column_stack([basis, residual / size])
     diagonal = np.maximum(np.abs(np.diagonal(np.linalg.qr(stacked, mode="r"), axis1=1, axis2=2)), 1e-300)
     nats = np.log(diagonal[:, :k]).sum(axis=1) + (n - k) * np.log(diagonal[:, -1])
-    return np.nan_to_num(nats, nan=math.inf), diagonal[:, -1] * typical * size / math.sqrt(n - k)
+    constants = diagonal[:, -1] * typical * size / math.sqrt(n - k)
+    raised = np.maximum((rounding * weights).max(axis=1) / constants, 1.0)
+    nats += (n - k) * (np.log(raised) + (raised**-2 - 1) / 2)
+    return np.nan_to_num(nats, nan=math.inf), constants * raised
 
 
 def averaged(nats: Floats, constants: Floats, bends: Floats) -> Noise:

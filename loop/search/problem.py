@@ -55,7 +55,7 @@ class Problem:
     sigma: Floats | None
     n_variables: int
     far: frozenset[int]  # variables that also have a shifted column
-    rounding: float  # the standard deviation that the readings' last digit implies
+    rounding: Floats | float  # the standard deviation that each reading's last digit implies
     neighbours: Indices  # (n_rows, n_neighbours)
     bend: float = math.inf  # see least_squares
     ignored: tuple[int, ...] = ()  # outliers
@@ -89,14 +89,13 @@ class Problem:
     def _baseline(self) -> tuple[float, float]:
         """What makes misfits comparable between guesses at the noise, and the least variance."""
         slope = self.target[WEIGHT] / (1.0 if math.isinf(self.bend) else np.hypot(self.bend, self.y))
-        slope = slope[slope > 0]
-        nats = -np.log(slope).sum() + len(self.ignored) * outlier_cost(self.y) + self.charge
+        nats = -np.log(slope[slope > 0]).sum() + len(self.ignored) * outlier_cost(self.y) + self.charge
         if self.sigma is not None:
             return nats, 1.0
         # Relative noise has a parameter more to choose, and a mixture two.
         nats += 0.0 if math.isinf(self.bend) else 1.0 if self.bend < np.abs(self.y).min() else 2.5
         return nats, max(
-            (self.rounding * slope.max()) ** 2, 1e-24 * np.mean(self.target[EVENED] ** 2), 1e-200
+            (self.rounding * slope).max() ** 2, 1e-24 * np.mean(self.target[EVENED] ** 2), 1e-200
         )
 
     def misfit(self, loss: float) -> float:

@@ -143,7 +143,7 @@ class SystemsFitter(Fitter):
     def _scatter(self, prediction: Floats, n_varying: float) -> tuple[Scatter, Floats]:
         """The noise, and each row's standard deviation."""
         data, dof = self.sorted, np.maximum(self.counts - n_varying, 0.0)
-        residual, rounding = data.y - prediction, max(self.rounding, 1e-13 * self.unit)
+        residual, rounding = data.y - prediction, max(self.rounding.finest, 1e-13 * self.unit)
         shapes, signal = [(self.setting, math.inf)], np.minimum(np.abs(prediction), np.ptp(data.y))
         if data.sigma is not None:
             chi = float(((residual / data.sigma) ** 2).sum())

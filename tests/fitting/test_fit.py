@@ -143,6 +143,14 @@ def test_errors_do_not_fall_below_the_rounding_of_the_readings():
     assert_allclose(fit("a * t", t, 3 * t, noise="constant").leader.noise.constant, 1 / np.sqrt(12))
 
 
+def test_errors_do_not_fall_below_the_last_of_three_significant_digits():
+    t = np.arange(1.0, 13.0)
+    y = np.array([float(f"{value:.3g}") for value in 0.002 * np.exp(t)])
+    # With five parameters, the form passes almost through the large readings.
+    model = fit("a * exp(k * t) + b * t^2 + c * t^3 + d * t^4", t, y, start={"a": 0.002}).leader
+    assert model.noise.std(y[-1]) >= 0.999 / np.sqrt(12)  # 326 is written to the nearest 1.
+
+
 @pytest.mark.parametrize("noise", ["auto", "constant"])
 def test_a_slipped_decimal_point_is_pointed_out_and_still_counted_in_rss(noise):
     t = np.linspace(0.5, 20, 40)
