@@ -128,15 +128,25 @@ class Campaign:
         return report_systems(self._access, iteration).from_store(self._access)
 
     def predict(
-        self, source: Table, *, model: int | None = None, given: Table | None = None, **reading: Any
+        self,
+        source: Table,
+        *,
+        model: int | None = None,
+        given: Table | None = None,
+        output: str | os.PathLike[str] | None = None,
+        **reading: Any,
     ) -> pd.DataFrame:
         """The rows, each with a value, its 95% intervals, the rivals' spread and `extrapolated`.
 
         `given` holds the first measurements of new systems, which are used for this and not stored.
+        `output` names a CSV file to write them to.
         """
-        from loop.campaign.prediction import predict
+        from loop.campaign.prediction import predict, write_predictions
 
-        return predict(self._access, source, model, given, reading)
+        table = predict(self._access, source, model, given, reading)
+        if output is not None:
+            write_predictions(self._access, table, output)
+        return table
 
     def measurements(
         self, *, ids: Sequence[int] = (), retracted: bool = False, last: int | None = None

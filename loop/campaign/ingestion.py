@@ -10,7 +10,7 @@ import numpy as np
 
 from loop.campaign.access import Access, spec_of
 from loop.campaign.data import batch_of, with_systems
-from loop.campaign.matching import match
+from loop.campaign.matching import check_systems, match
 from loop.campaign.occasions import by_occasion, time_columns
 from loop.campaign.properties import check_properties, completed, unheard, with_corrections
 from loop.campaign.results import FileReport, Ingestion, Request
@@ -81,10 +81,13 @@ def _store(
     dropped = stored.take(comparison.dropped)
     new, remarks = _new_rows(transaction, spec, rows, batch, stored, comparison, known)
     new, notes = match(transaction, spec, new, dropped)
+    notes += check_systems(transaction, rows.source, new) if spec.systems else []
     twins = stored.columns.iloc[comparison.twins[known & (comparison.twins >= 0)]]
     if withdrawn := twins["id"][twins["retracted_revision"].notna()].tolist():
         notes.append(f"Still retracted: {listed('measurement', withdrawn)}.")
 
+    if len(dropped):
+        notes.append(f"Retracted: {listed('measurement', dropped.columns['id'].tolist())}.")
     source = None
     if len(new) or len(dropped):
         extras, repeated = rows.extras[~known], spans(twins["id"].to_numpy())
@@ -180,9 +183,12 @@ def _refusal(
     if changed:
         labels = listed("label", rows["id_label"].fillna(rows["run_label"]).tolist())
         cause = f"{source}, {lines}: {origin} has other values for {labels} ({held})"
+        alone = f" To correct just {held}, run `eqloop measurements retract` first, then ingest again."
     else:
         cause = f"{source} partly overlaps {origin}: the values on {lines} are those of {held}"
+        alone = ""
     return (
-        f"{cause}. Nothing was stored. Say which is meant: --replaces {newest} (this file corrects that "
-        "import), --skip-known (keep what is stored, and add the rest) or --all-new (these are new readings)."
+        f"{cause}. Nothing was stored. Say which is meant: --replaces {newest} (this file takes the place of "
+        "that import, and rows that it lacks are retracted), --skip-known (keep what is stored, and add the "
+        f"rest) or --all-new (these are new readings).{alone}"
     )

@@ -6,15 +6,18 @@ import numpy as np
 
 from loop.campaign.data import identity
 from loop.campaign.requests import parse_run_label
-from loop.campaign.wording import listed
+from loop.campaign.wording import LISTED, listed
 from loop.design.matching import inside
+from loop.errors import CampaignError
 from loop.fitting.measurements import Floats, Indices
 from loop.spec import Spec
+from loop.tables.grid import quote
 from store.campaigns import Record, Transaction
 from store.duplicates import row_codes
 from store.equality import pair_up
 from store.measurements import Batch, load, spread_over
 from store.requests import RequestStatus, list_requests, remaining_runs, run_counts, runs_of
+from store.schema import measurements, requests
 
 MAX_CANDIDATES = 5000  # rows weighed against one request's runs
 SPANNING_ROWS = 2000  # enough to tell the span of a variable with no range, by which a region is padded
@@ -62,6 +65,30 @@ def match(transaction: Transaction, spec: Spec, new: Batch, replaced: Batch) -> 
         else []
     )
     return Batch(new.settings, new.columns.assign(request_id=links[:, 0], run_number=links[:, 1])), notes
+
+
+def check_systems(transaction: Transaction, source: str, new: Batch) -> list[str]:
+    """Notes on runs that were made in another system. One that nobody knows is likelier a mistyped name."""
+    notes, labelled = [], new.columns.dropna(subset=["run_label", "run_number"])
+    for number, rows in labelled.groupby("request_id"):
+        request = transaction.get(requests, int(number))
+        if request.new_system or not request.system_name:  # The lab may name what it has made.
+            continue
+        planned = runs_of(transaction, request.id)
+        for row in rows.itertuples():
+            if row.system_label == (asked := planned[int(row.run_number) - 1].system_label):
+                continue
+            differs = f"{row.run_label} was asked of system {quote(asked)}, not {quote(row.system_label)}"
+            measured = transaction.select(measurements).where(measurements.c.system_label == row.system_label)
+            if row.system_label not in {run.system_label for run in planned} and not transaction.first(
+                measured
+            ):
+                raise CampaignError(
+                    f"{source}, line {row.line}: {differs}, which is new. Nothing was stored. Correct the "
+                    "name or, if it is a new system, clear the row's run label."
+                )
+            notes.append(f"{differs}. It was stored as written.")
+    return notes[:LISTED]
 
 
 def _fill_runs(

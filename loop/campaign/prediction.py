@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
@@ -15,8 +17,10 @@ from loop.campaign.snapshot import load_fit
 from loop.campaign.systems import NO_SYSTEMS
 from loop.design.extrapolation import extrapolated
 from loop.errors import CampaignError
+from loop.export.files import write_files
 from loop.systems.model import SystemsModel
 from loop.tables.rows import read_rows
+from loop.tables.sheets import csv_text
 
 
 def predict(
@@ -48,3 +52,10 @@ def predict(
     columns["rivals_low"], columns["rivals_high"] = found.spread(x)
     columns["extrapolated"] = extrapolated(data.measurements.x, x, spec.logarithmic(spec.names))
     return beside(rows.values, pd.DataFrame(columns))
+
+
+def write_predictions(access: Access, table: pd.DataFrame, output: str | os.PathLike[str]) -> None:
+    path = Path(output).expanduser()
+    if path.suffix.lower() != ".csv":
+        raise CampaignError(f"Predictions are written as CSV. Name the file {path.stem}.csv.")
+    write_files({path: csv_text(table)}, access.database.address.path)

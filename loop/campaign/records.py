@@ -37,6 +37,7 @@ def build_record(
         request = transaction.get(requests, request_id) if request_id else None
         told = request or assessment
         asked = _request(request, runs_of(transaction, request.id), data.measurements) if request else None
+        n_new, n_retracted = _changes(transaction, iteration, data)
         return IterationRecord(
             uuid=iteration.uuid,
             number=iteration.id,
@@ -52,7 +53,8 @@ def build_record(
             state=assessment.state if assessment else None,
             explanation=told.explanation if told else (),
             request=asked,
-            n_new=_count_new(transaction, iteration, data),
+            n_new=n_new,
+            n_retracted=n_retracted,
         )
 
 
@@ -77,13 +79,17 @@ def _request(request: Any, runs: Sequence[Any], data: Measurements) -> RequestRe
     return RequestRecord(request.id, request.purpose, region, points, request.distance, systems)
 
 
-def _count_new(transaction: Transaction, iteration: Record, data: Data) -> int:
+def _changes(transaction: Transaction, iteration: Record, data: Data) -> tuple[int, int]:
+    """How many rows came since the iteration before, and how many of its rows were retracted."""
     if iteration.id == 1:
-        return 0
-    since = imports.c.revision > transaction.get(iterations, iteration.id - 1).revision
+        return 0, 0
+    before = transaction.get(iterations, iteration.id - 1)
+    since = imports.c.revision > before.revision
     query = transaction.select(imports, func.min(imports.c.first_measurement)).where(since)
     first = transaction.connection.scalar(query.where(imports.c.n_measurements > 0))
-    return 0 if first is None else int((data.ids >= first).sum())
+    n_new = 0 if first is None else int((data.ids >= first).sum())
+    in_order = before.revision <= iteration.revision
+    return n_new, (before.n_measurements + n_new - len(data.ids)) * in_order
 
 
 def _answers(transaction: Transaction, spec: Spec, iteration: Record) -> list[Answer]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 from typing import Any
 
 import click
@@ -39,7 +41,10 @@ def models(iteration: int | None, every: bool) -> None:
         return
     if not found:
         say("There are no models yet.")
-        say_next("{}, then {}", "ingest FILE", "iterate")
+        if campaign.status().measurements:
+            say_next("{}", "iterate")
+        else:
+            say_next("{}, then {}", "ingest FILE", "iterate")
         return
     leader, target = found[0], campaign.spec.target.name
     say(f"Leader of iteration {leader.iteration}: {views.equation(target, leader)}", "bold")
@@ -79,12 +84,19 @@ def models(iteration: int | None, every: bool) -> None:
     "--model", type=ID, metavar="ID", help="Another model than the leader, as `models` numbers them."
 )
 @click.option("--given", metavar="FILE", help="The first measurements of new systems, to forecast them from.")
+@click.option("--csv", "--output", "-o", "output", metavar="FILE", help="Write the predictions as CSV.")
 @reading_options
 @shared_options
 def predict(file: str, **options: Any) -> None:
-    """Predict the target at the rows of FILE, with 95% intervals."""
-    table = open_campaign().predict(file, **options)
+    """Predict the target at the rows of FILE, with 95% intervals.
+
+    FILE may be - for standard input, or one setting such as T=300,p=1.5.
+    """
+    table = open_campaign().predict(_setting(file) or file, **options)
     if printed_as_json(table):
+        return
+    if options["output"]:
+        say(f"Wrote {counted(len(table), 'prediction')} to {options['output']}.")
         return
     inputs = list(table.columns[: table.columns.get_loc("value")])
     bands = (("low", "high"), ("prediction_low", "prediction_high"), ("rivals_low", "rivals_high"))
@@ -103,7 +115,7 @@ def predict(file: str, **options: Any) -> None:
         ],
     )
     if len(table) > SHOWN_ROWS:
-        say(f"and {len(table) - SHOWN_ROWS:,} more, which --json gives.")
+        say(f"and {len(table) - SHOWN_ROWS:,} more, which --csv and --json give.")
     if beyond := int(table["extrapolated"].sum()):
         say(
             f"\nExtrapolated: {counted(beyond, 'row')}, with no measurement nearby. There the intervals "
@@ -111,3 +123,13 @@ def predict(file: str, **options: Any) -> None:
             "yellow",
         )
     say_next("to narrow a prediction, set it as proposal.goal in the spec, then {} and {}", "init", "propose")
+
+
+def _setting(text: str) -> Any:
+    """Text such as T=300,p=1.5 as a table of one row, unless a file has that name."""
+    from loop.tables.sources import Upload
+
+    pairs = [[word.strip() for word in part.split("=")] for part in text.split(",")]
+    if os.path.exists(text) or any(len(pair) != 2 for pair in pairs):
+        return None
+    return Upload(text, json.dumps([dict(pairs)]).encode())

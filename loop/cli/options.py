@@ -12,7 +12,25 @@ if TYPE_CHECKING:
     from loop.campaign.campaign import Campaign
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-ID = click.IntRange(min=1)
+
+
+class _Id(click.ParamType):
+    name = "id"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if not (text := str(value)).isdecimal() or len(text) > 18 or not int(text):
+            where = _SHOWN_BY.get(str(param and param.name), "")
+            self.fail(f"Give a number from 1 up, not '{text[:40]}'.{where}", param, ctx)
+        return int(text)
+
+
+_SHOWN_BY = {
+    "ids": " `eqloop measurements` shows each one's id.",
+    "replaces": " `eqloop measurements` shows each row's import.",
+    "number": " `eqloop requests` shows them: R3 is 3.",
+    "model": " `eqloop models` shows each one's id.",
+}
+ID = _Id()
 
 
 def shared_options(command: Command) -> Command:

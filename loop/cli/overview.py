@@ -33,6 +33,8 @@ def init(spec: str, source: str | None, target: str | None, **reading: Any) -> N
         raise click.UsageError("--from needs --target, the header of the column to find an equation for.")
     elif target or any(reading.values()):
         raise click.UsageError("--target, --where, --sheet, --table and --decimal go with --from FILE.")
+    elif spec.lower().endswith((".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")):
+        raise click.UsageError(f"{spec} is no spec. To draft one from it, add --from and --target HEADER.")
     else:
         _create(spec)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,6 +13,7 @@ from loop.cli import views
 from loop.cli.options import ID, command_line, given, open_campaign, reading_options, shared_options
 from loop.cli.output import printed_as_json, progress_bar, say, say_next, show_table
 from loop.design.wording import counted
+from loop.tables.labels import check_sheet_name
 
 if TYPE_CHECKING:
     from loop.campaign.results import Proposal, Request
@@ -31,6 +33,8 @@ def propose(path: str | None, another: bool, pool: str | None, **reading: Any) -
     """Ask for the next runs, on up-to-date models."""
     if pool is None and any(reading.values()):
         raise click.UsageError("--where, --sheet, --table and --decimal say how to read --pool.")
+    if path:
+        check_sheet_name(PurePath(path))  # Before the search.
     campaign = open_campaign()
     with progress_bar() as progress:
         proposal = campaign.propose(another=another, pool=pool, progress=progress, **reading)

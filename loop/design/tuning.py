@@ -31,6 +31,7 @@ SHARP_VARIANCE = 2.0  # a prediction is sharp if its variance is at most this ma
 SHARP_SHARE = 0.75  # of a request's rows, for its pass to confirm
 TYPO_P = 1e-5  # for one row, given the others
 TYPO_MIN_ROWS = 4
+GROSS_MISS = 8.0  # standard deviations: where every model failed, the worst such row is named
 
 # Replicates, shifts and lack of fit
 SAME_SETTING = 0.005  # of the ranges

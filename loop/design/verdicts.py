@@ -71,6 +71,8 @@ def judge(frozen: Sequence[Model], rows: Measurements) -> Verdict:
     typos = _lone_row(frozen, rows, [surprise for _, surprise in tests])
     lines = [_leader_line(outcomes[0], len(rows)), *_rival_lines(outcomes[1:])]
     lines += [_typo_line(frozen[0], rows.take(np.array([row]))) for row in typos]
+    if not (typos or any(outcome.passed for outcome in outcomes)):
+        lines += _worst_line(frozen[0], rows)
     return Verdict(len(rows), outcomes, typos, tuple(lines))
 
 
@@ -165,11 +167,25 @@ def _rival_lines(rivals: Sequence[Outcome]) -> list[str]:
     return lines
 
 
-def _typo_line(leader: Model, row: Measurements) -> str:
+def _reading(leader: Model, row: Measurements) -> str:
     expected = forecast(leader, row.x, row.sigma)
     error = 2 * math.sqrt(expected.variance[0] + expected.noise[0] ** 2)
     instead = f" (the leader expected {with_error(expected.value[0], error)})" if expected.defined[0] else ""
+    return f"{row.y[0]:.6g} at {setting(leader, row.x[0])}{instead}"
+
+
+def _typo_line(leader: Model, row: Measurements) -> str:
     return (
-        f"The reading {row.y[0]:.6g} at {setting(leader, row.x[0])} is alone in being far from every "
-        f"model{instead}. If it is a typo, retract it."
+        f"The reading {_reading(leader, row)} is alone in being far from every model. "
+        "If it is a typo, retract it."
     )
+
+
+def _worst_line(leader: Model, rows: Measurements) -> list[str]:
+    """Among few rows, or with a wrong form, no test tells a typo. The lab can, if it is shown where."""
+    expected = forecast(leader, rows.x, rows.sigma)
+    misses = np.abs(rows.y - expected.value) / np.hypot(np.sqrt(expected.variance), expected.noise)
+    if not (misses := np.where(expected.defined, misses, 0.0)).max() > tuning.GROSS_MISS:
+        return []
+    worst = rows.take(np.array([misses.argmax()]))
+    return [f"The largest miss is the reading {_reading(leader, worst)}. Check that it is right."]

@@ -12,6 +12,7 @@ from loop.equations.printing import RESERVED
 
 _WORD = re.compile(r"`[^`]+`|[0-9][0-9.]*(?:e[-+][0-9]+)?|[^\s()*/+-]+")
 _UNBROKEN = 4  # factors; a line may end within a longer product
+_SYMBOL = 4  # letters, at most, in a name that takes a subscript
 _FUNCTIONS = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 
 
@@ -168,7 +169,8 @@ def _parts(name: str) -> tuple[str, ...]:
         return (name.strip("`"),)
     name = unicodedata.normalize("NFKC", name.rstrip("_") if name.rstrip("_") in RESERVED else name)
     first, *indices = name.split("_")
-    if not all((first, *indices)):
+    # Two words, as in Vapour_pressure, are one name.
+    if not all((first, *indices)) or (len(first) > _SYMBOL and first not in GREEK):
         return (name,)
     if (numbered := re.fullmatch(r"(\D+)([0-9]+)", first)) and (
         len(numbered[1]) == 1 or numbered[1] in GREEK

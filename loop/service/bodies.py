@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -87,6 +88,8 @@ class Body:
             content = json_object(self.raw)
         except ValueError:  # JSON lines, or a fault that the table reader will name
             content = None
+        if content is None and self.raw.count(b",") > 2 and not re.search(rb"[\r\n\[{]", self.raw):
+            raise ServiceError("The table is all on one line. With curl, send it by --data-binary, not -d.")
         if content is None:
             return whole
         is_part = main in content and not isinstance(content[main], int | float)  # else a variable's name

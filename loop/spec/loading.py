@@ -15,6 +15,7 @@ from loop.spec.model import Spec
 from loop.tables.encoding import decode
 
 MAX_BYTES = 1_000_000
+_DRAFTING = "To draft a spec from measurements, run `eqloop init --from FILE --target HEADER`."
 
 # tomllib takes time and memory in the square of the length of a key such as a.b.c.
 _DEEP_KEY = r"""(?:\.\s*(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')\s*){30}"""
@@ -30,7 +31,7 @@ def load_spec(source: Spec | Mapping[str, Any] | str | os.PathLike[str]) -> Spec
         with Path(source).expanduser().open("rb") as file:
             return parse_spec(str(source), file.read(MAX_BYTES + 1))
     except OSError as error:
-        raise SpecError(f"Cannot read {source}: {error.strerror}.") from None
+        raise SpecError(f"Cannot read {source}: {error.strerror}. {_DRAFTING}") from None
 
 
 def parse_spec(label: str, raw: bytes) -> Spec:
@@ -43,7 +44,7 @@ def _content(label: str, raw: bytes) -> dict[str, Any]:
         raise SpecError(f"{label} is over the limit of {MAX_BYTES:,} bytes for a spec. Is it the data?")
     text = decode(raw)
     if text is None:
-        raise SpecError(f"{label} is not text. Save the spec as plain text in UTF-8.")
+        raise SpecError(f"{label} is not text. Save the spec as plain text in UTF-8. {_DRAFTING}")
     too_deep = SpecError(f"{label} has lists or tables nested too deeply to be a spec.")
     if re.search(_DEEP_KEY, text):
         raise too_deep

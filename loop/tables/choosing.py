@@ -79,11 +79,18 @@ def _first_header(grid: Grid, columns: tuple[Column, ...]) -> tuple[int, Header]
     best = 1, match_header([], columns)
     for line in sorted(rows, key=lambda line: -mentions(" ".join(rows[line]), columns))[:50]:
         header = match_header(rows[line], columns)
-        if len(header.missing) < len(best[1].missing) or not any(best[1].cells):
+        # Among rows that miss as much, the header is likelier one of several words than a title.
+        if (len(header.missing), _is_lone(header)) < (len(best[1].missing), _is_lone(best[1])) or not any(
+            best[1].cells
+        ):
             best = line, header
         if not header.missing:
             break
     return best
+
+
+def _is_lone(header: Header) -> bool:
+    return sum(cell[:1].isalpha() for cell in header.cells) < 2
 
 
 def _on_its_side(grid: Grid, columns: tuple[Column, ...]) -> tuple[Grid, int, Header] | None:

@@ -16,6 +16,7 @@ from loop.tables.units import convertible
 
 # Keys of the columns that are neither variable nor target. No variable can be named so.
 SIGMA, GROUP, ID, RUN, SYSTEM = "<sigma>", "<group>", "<id>", "<run>", "<system>"
+UNSPECIFIED = "<target>"  # the target, where there is no spec yet
 LABELS = (GROUP, ID, RUN, SYSTEM)
 
 _NAME_AND_UNIT = (
@@ -58,9 +59,10 @@ class Header:
         near = did_you_mean(missing[0].header, [cell[:_LONGEST] for cell in named if cell not in taken])
         shown = ", ".join(map(quote, named[:20])) + (", ..." if len(named) > 20 else "")
         setting = missing[0].key.strip("<>") if missing[0].key in (SIGMA, GROUP, ID) else "column"
+        fix = f'Correct the header, or give the right one in the spec as {setting} = "...".'
         return TableError(
             f"{place}: there is no column {' or '.join(quote(column.header) for column in missing)} among "
-            f'{shown}.{near} Correct the header, or give the right one in the spec as {setting} = "...".'
+            f"{shown}.{near} {'Give one of them as --target.' if missing[0].key == UNSPECIFIED else fix}"
         )
 
 

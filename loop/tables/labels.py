@@ -1,7 +1,10 @@
-"""One spelling for each system's label."""
+"""Names and labels, where pandas is not loaded: those of systems, and of run sheets."""
 
 import re
 import unicodedata
+from pathlib import PurePath
+
+from loop.errors import TableError
 
 MISSING = ("NA", "NaN", "nan", "#N/A")  # what R, pandas and spreadsheets write for an empty cell
 FORMULA = r"'*[-=+@]"  # how text starts that gets an apostrophe before it in a CSV file
@@ -18,3 +21,8 @@ def system_label(cell: object) -> str:
 def number_label(value: float) -> str:
     """The label of a system that goes by the value of its property."""
     return system_label(f"{value + 0.0:.12g}")
+
+
+def check_sheet_name(path: PurePath) -> None:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".parquet"):
+        raise TableError(f"A run sheet is written as CSV. Name it {path.with_suffix('.csv')}.")

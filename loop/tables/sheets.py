@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,10 +11,12 @@ import pandas as pd
 
 from loop.errors import TableError
 from loop.spec import Spec
+from loop.tables.choosing import choose_tables
 from loop.tables.grid import as_text
-from loop.tables.headers import columns_of
-from loop.tables.labels import FORMULA
-from loop.tables.numbers import is_number
+from loop.tables.headers import RUN, columns_of
+from loop.tables.labels import FORMULA, check_sheet_name
+from loop.tables.numbers import is_empty, is_number
+from loop.tables.sources import Source, Upload, read_grids
 
 
 def write_run_sheet(
@@ -21,8 +24,7 @@ def write_run_sheet(
 ) -> None:
     """As CSV, or with tabs if the name ends in .tsv."""
     path = Path(path)
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".parquet"):
-        raise TableError(f"A run sheet is written as CSV. Name it {path.with_suffix('.csv')}.")
+    check_sheet_name(path)
     try:
         path.write_bytes(run_sheet(spec, labels, points, "\t" if path.suffix.lower() == ".tsv" else ","))
     except OSError as error:
@@ -47,6 +49,37 @@ def run_sheet(spec: Spec, labels: Sequence[str], points: pd.DataFrame, separator
     text = csv_text(sheet, separator)
     # Excel takes a file without a byte order mark for Windows text.
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+
+def edited_runs(path: Path, spec: Spec, fresh: bytes) -> list[str]:
+    """The runs of a fresh sheet in which the file has other cells, such as a true setting or a remark."""
+    theirs, ours = (_unmeasured(source, spec) for source in (path, Upload("", fresh)))
+    return [
+        label
+        for label, cells in theirs.items()
+        if label in ours and any(not _is_kept(cell, ours[label].get(key, "")) for key, cell in cells.items())
+    ]
+
+
+def _unmeasured(source: Source, spec: Spec) -> dict[str, dict[str, str]]:
+    """The cells of each run that has no reading, by their headers."""
+    columns = columns_of(spec, with_target=True)
+    table = choose_tables(read_grids(source, columns)[1], columns, None, None)[0]
+    matches, headers = table.header.matches, dict(enumerate(table.header.cells))
+    if RUN not in matches:
+        return {}
+    headers |= {match.position: key for key, match in matches.items()}
+    waiting = table.body[is_empty(table.body[matches[spec.target.name].position])]
+    rows = waiting.rename(columns=lambda place: headers.get(place) or place).to_dict("records")
+    return {row[RUN]: row for row in rows}
+
+
+def _is_kept(cell: str, fresh: str) -> bool:
+    """A spreadsheet may have saved a number in another way."""
+    try:
+        return math.isclose(float(cell.replace(",", ".")), float(fresh), rel_tol=1e-9)
+    except ValueError:
+        return cell.lstrip("'") in ("", fresh.lstrip("'"))
 
 
 def csv_text(table: pd.DataFrame, separator: str = ",") -> str:

@@ -14,7 +14,7 @@ from loop.errors import TableError
 from loop.spec.fields import MAX_TEXT
 from loop.tables.choosing import choose_tables
 from loop.tables.grid import quote
-from loop.tables.headers import Column, Header, Match, fold, name_and_unit
+from loop.tables.headers import UNSPECIFIED, Column, Header, Match, fold, name_and_unit
 from loop.tables.labels import GUARDED
 from loop.tables.layout import Table
 from loop.tables.numbers import NumberReader, is_empty, is_reading
@@ -22,8 +22,6 @@ from loop.tables.sources import Source, read_grids
 from loop.tables.stated import stated_unit
 from loop.tables.summaries import find_summaries
 from loop.tables.units import is_known
-
-_TARGET = "<target>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +46,17 @@ def survey(
     source: Source, target: str, sheet: str | int | None, table: str | int | None, decimal: str | None
 ) -> Survey:
     """Of all the sheets and stacked tables that have the target, unless some are chosen."""
-    columns = (Column(_TARGET, target.strip()),)
+    columns = (Column(UNSPECIFIED, target.strip()),)
     label, grids = read_grids(source, columns)
     every_sheet = "all" if grids[0].sheet is not None else None
     tables = choose_tables(grids, columns, sheet or every_sheet, table or "all")
     parts = [_columns(one, decimal) for one in tables]
-    main = max(parts, key=lambda part: len(part[_TARGET].cells))
-    if main[_TARGET].cells.empty:
+    main = max(parts, key=lambda part: len(part[UNSPECIFIED].cells))
+    if main[UNSPECIFIED].cells.empty:
         raise TableError(f"{label} has no numbers under {quote(target)}. Name a column that has some.")
 
     def joined(key: str) -> Found:
-        blanks = [part[_TARGET].cells.str[:0] for part in parts]
+        blanks = [part[UNSPECIFIED].cells.str[:0] for part in parts]
         found = [
             part.get(key) or Found("", None, blank, pd.Series(index=blank.index, dtype=float))
             for part, blank in zip(parts, blanks, strict=True)
@@ -74,15 +72,15 @@ def survey(
         "table": table or (len(tables) > n_sheets and "all"),
         "decimal": decimal,
     }
-    others = [joined(key) for key in main if key != _TARGET]
+    others = [joined(key) for key in main if key != UNSPECIFIED]
     return Survey(
-        label, joined(_TARGET), others, {key: str(value) for key, value in options.items() if value}
+        label, joined(UNSPECIFIED), others, {key: str(value) for key, value in options.items() if value}
     )
 
 
 def _columns(table: Table, decimal: str | None) -> dict[str, Found]:
     """By their headers, the target apart. One that is there twice can name neither column."""
-    target = table.header.matches[_TARGET].position
+    target = table.header.matches[UNSPECIFIED].position
     headings = {i: _heading(table, i) for i in range(len(table.header.cells))}
     counts = Counter(headings.values())
     headings = {
@@ -113,7 +111,7 @@ def _columns(table: Table, decimal: str | None) -> dict[str, Found]:
     found = {}
     for i, (name, _) in split.items():
         header = name if stems[fold(name)] == 1 else headings[i]
-        found[_TARGET if i == target else header] = Found(
+        found[UNSPECIFIED if i == target else header] = Found(
             header, units.get(i), cells[i][numbers.index], numbers[i]
         )
     return found

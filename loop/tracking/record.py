@@ -54,3 +54,4 @@ class IterationRecord:
     explanation: Sequence[str] = ()  # the plan's
     request: RequestRecord | None = None
     n_new: int = 0  # the last rows of `data`, which came since the iteration before
+    n_retracted: int = 0  # of those that the iteration before read

@@ -11,7 +11,9 @@ from loop.tracking.record import Answer, IterationRecord, RequestRecord
 def description(record: IterationRecord) -> str:
     """What came back, what stands and what is next, a line each: MLflow folds away the rest."""
     discovery, leader, target = record.discovery, record.discovery.leader, record.spec.target.name
-    new = f" ({record.n_new:,} new)" * bool(record.n_new)
+    changes = {"new": record.n_new, "retracted": record.n_retracted}
+    new = ", ".join(f"{count:,} {change}" for change, count in changes.items() if count)
+    new = f" ({new})" * bool(new)
     lines = [
         record.answers and f"**Came back:** {'; '.join(map(verdict_line, record.answers))}.",
         f"**Leader** on {counted(len(record.data), 'measurement')}{new}: "

@@ -32,8 +32,10 @@ def systems_plot(record: IterationRecord, leader: SystemsModel) -> Figure:
         shown = [ranked[place] for place in np.linspace(0, len(own) - 1, MAX_SYSTEMS).round().astype(int)]
         title += f"\n{MAX_SYSTEMS} of {len(own):,} systems, evenly from the best fitted to the worst"
     figure, axes = figures.panels(len(shown), title, headed=True)
+    # On axes of two kinds, one law would look like two.
+    tall = all(figures.spans_decades(data.y[own[number]]) for number in shown)
     for panel, number in zip(axes, shown, strict=True):
-        _draw_system(panel, record, leader, own[number])
+        _draw_system(panel, record, leader, own[number], tall)
         values = zip(leader.template.parameters, leader.members[number], strict=True)
         varying = ", ".join(f"{name} = {value:.3g}" for name, value in values if name in leader.varying)
         heading = plain(f"{data.names[-1]} {leader.labels[number]}", 40) + "\n" + plain(varying, 44)
@@ -43,7 +45,9 @@ def systems_plot(record: IterationRecord, leader: SystemsModel) -> Figure:
     return figure
 
 
-def _draw_system(panel: Axes, record: IterationRecord, leader: SystemsModel, rows: Indices) -> None:
+def _draw_system(
+    panel: Axes, record: IterationRecord, leader: SystemsModel, rows: Indices, tall: bool
+) -> None:
     spec, wild = record.spec, rows[np.isin(rows, record.discovery.outliers)]
     rows = np.setdiff1d(rows, wild) if len(wild) < len(rows) else rows
     rows = rows[:: -(-len(rows) // MAX_ROWS)]
@@ -58,13 +62,13 @@ def _draw_system(panel: Axes, record: IterationRecord, leader: SystemsModel, row
         drawn = band.value
     else:
         along, label = leader.value(x), plain(f"predicted {spec.target.name}", 40)
-        drawn, log = np.sort(along), figures.spans_decades(y) and bool(along.min() > 0)
+        drawn, log = np.sort(along), tall and bool(along.min() > 0)
         panel.plot(drawn, drawn, color=LEADER, linewidth=1.5)
     size = 4 if len(rows) < 60 else 2
     panel.plot(along[: len(rows)], y, "o", color=INK, markersize=size, markeredgewidth=0, alpha=0.7)
     if log:
         figures.make_log(panel, panel.xaxis, along)
-    if tall := figures.spans_decades(y):
+    if tall:
         figures.make_log(panel, panel.yaxis, y)
     panel.set_ylim(figures.limits(np.r_[y, drawn.clip(*figures.limits(y, tall, 0.5))], tall, 0.08))
     edge = record.data.y[wild].clip(*panel.get_ylim())

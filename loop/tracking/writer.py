@@ -20,9 +20,9 @@ CREATION_SECONDS = 20
 HOME_TAG = "mlflow.eqloop.home"  # an experiment's: the digest of the folder that it was made for
 PAGE = 200  # runs
 COLUMN_WIDTHS = {
-    "tags.`leader`": 290,
-    "tags.`state`": 125,
-    "tags.`request`": 250,
+    "tags.`leader`": 230,
+    "tags.`state`": 115,
+    "tags.`request`": 200,
     "metrics.`measurements`": 115,
     "metrics.`rivals`": 70,
     "tags.`verdict`": 270,

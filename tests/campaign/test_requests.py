@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -80,6 +81,20 @@ def test_a_sheet_returned_twice_with_more_cells_filled(bench, tmp_path):
     second = campaign.ingest(sheet)
     assert (second.added, second.duplicates, second.requests[0].status) == (4, 2, "fulfilled")
     assert campaign.propose().request.id == 2
+
+
+@pytest.mark.parametrize("edit", [{}, {"x": 7.5}, {"remark": "cloudy"}])
+def test_edits_to_runs_that_remain_are_not_overwritten(bench, tmp_path, edit):
+    campaign, path = bench.started(), tmp_path / "runs.csv"
+    sheet = bench.sheet(campaign.propose().request).assign(remark="")
+    sheet.loc[2:, "y"] = np.nan
+    for column, cell in edit.items():
+        sheet.loc[4, column] = cell
+    sheet.to_csv(path, index=False, sep=";", decimal=",", float_format="%.5f")
+    campaign.ingest(path)
+    with pytest.raises(CampaignError, match="edits to run R1-05,") if edit else nullcontext():
+        campaign.write_sheet(campaign.propose().request, path)
+    assert path.read_text().count("R1-") == (6 if edit else 4)
 
 
 def test_results_that_were_never_ingested_are_not_overwritten(bench, tmp_path):

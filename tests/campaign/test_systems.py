@@ -315,3 +315,15 @@ def test_labels_that_look_like_formulas_survive_a_run_sheet(enzymes, tmp_path):
 def test_a_spec_that_misuses_systems_is_refused(bench, edits, reason):
     with pytest.raises(SpecError, match=reason):
         Campaign.create(bench.spec(**edits), bench.db)
+
+
+def test_a_run_under_a_mistyped_system_is_refused(enzymes):
+    campaign = enzymes.started(highest=5.0)
+    request = campaign.propose().request
+    sheet = enzymes.measure(request.points).assign(run=[run.label for run in request.runs])[:1]
+    with pytest.raises(CampaignError, match=r"R1-01 was asked of system '[a-d]', not 'aa', which is new"):
+        campaign.ingest(sheet.assign(enzyme="aa"))
+    other = next(name for name in DOSES if name != sheet["enzyme"][0])
+    (report,) = campaign.ingest(sheet.assign(enzyme=other, dose=DOSES[other])).files
+    assert report.matched == 1
+    assert report.notes[-1].endswith(f"not '{other}'. It was stored as written.")

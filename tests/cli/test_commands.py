@@ -237,3 +237,19 @@ def test_a_pool_says_when_an_open_request_comes_first():
     assert not run("propose", "--pool", "pool.csv", "--csv", "runs.csv").stderr
     measure(pd.read_csv("runs.csv"), "runs.csv")
     assert "Next: eqloop propose --pool" in run("ingest", "runs.csv").stdout
+
+
+def test_predict_takes_one_setting_and_writes_a_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("campaign.toml").write_text(SPEC)
+    run("init")
+    measure(pd.DataFrame({"value": np.linspace(1, 9, 9)}), "rows.csv")
+    run("ingest", "rows.csv")
+    assert "eqloop iterate" in run("models").stdout
+    run("iterate")
+    (predicted,) = ask("predict", "value=4")
+    assert predicted["value"] == pytest.approx(12, abs=0.1)
+    run("predict", "rows.csv", "--csv", "out.csv")
+    assert pd.read_csv("out.csv")["value"][3] == pytest.approx(predicted["value"], rel=1e-14)
+    assert "not overwritten" in ask("predict", "rows.csv", "-o", "rows.csv", code=1)["error"]
+    assert "eqloop measurements" in ask("measurements", "retract", "R1-09", "--why", "typo", code=2)["error"]

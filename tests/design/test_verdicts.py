@@ -103,3 +103,11 @@ def test_a_row_where_relative_noise_vanishes_is_no_typo(x, reading, passed):
     rows = Measurements(("x",), settings, np.r_[2 * settings[:-1, 0] * rng.normal(1, 0.02, 29), reading])
     verdict = judge(fit(rows.take(slice(20)), "a*x", noise="relative").models, rows.take(slice(20, None)))
     assert (verdict.passed, verdict.typos) == (passed, ())
+
+
+def test_the_worst_of_two_rows_is_named_when_every_model_fails():
+    rng = np.random.default_rng(0)
+    models = fit(line(rng, 20), "a + b*x", noise="constant").models
+    x = np.array([[2.0], [4.0]])
+    assert "largest miss" not in " ".join(judge(models, Measurements(("x",), x, np.array([5.0, 9.0]))).lines)
+    assert "reading 90 at x = 4 " in judge(models, Measurements(("x",), x, np.array([5.0, 90.0]))).lines[-1]

@@ -124,6 +124,7 @@ def test_cells_go_on_past_column_z():
         ("lambda__ - lambda_", r"\mathit{lambda\_\_} - \mathit{lambda\_}"),
         ("x1 + x_1 + x_1_2 + k_cat", r"\mathit{x1} + \mathit{x\_1} + x_{1,2} + k_{\mathrm{cat}}"),
         ("Température*`50% of $`", r"\textit{Température}\,\textit{50\% of \$}"),
+        ("Vapour_pressure", r"\mathit{Vapour\_pressure}"),
         ("2.0*log(x)/log(10)", r"2.0\,\log_{10}\left(x\right)"),
     ],
 )
