@@ -17,7 +17,9 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 from typing import Any, NamedTuple
 
 import httpx
@@ -137,6 +139,15 @@ def timed(action, argument, repeats: int) -> str:
     return f"{statistics.median(seconds):7.3f} s" + (f" {result:5.0f} MB" if type(result) is float else "")
 
 
+def against_the_bare_imports(db: str) -> None:
+    """In turns, since a machine's speed drifts."""
+    quick = {name: [EQLOOP, name, "--db", db] for name in ("status", "models", "requests")}
+    runs = {"the bare imports": BARE, "--help": [EQLOOP, "--help"], **quick}
+    rounds = [[timeit(partial(run, arguments), number=1) for arguments in runs.values()] for _ in range(9)]
+    for name, seconds in zip(runs, medians := np.median(rounds, axis=0), strict=True):
+        print(f"{'':8}{name:26}{seconds:7.3f} s {seconds / medians[0]:5.2f} times")
+
+
 def wait_for_the_history() -> None:
     """MLflow may be written after a command has ended, which would slow the next."""
     while psutil.cpu_percent(0.2) > 30:
@@ -152,8 +163,6 @@ def main() -> None:
     parser.add_argument("--interfaces", nargs="+", choices=interfaces, default=list(interfaces))
     parser.add_argument("--steps", type=int, default=len(STEPS), help="stop after so many")
     options = parser.parse_args()
-    print(f"{'':8}{'the bare imports':26}{timed(run, BARE, REPEATS)}")
-    print(f"{'command':8}{'--help':26}{timed(run, [EQLOOP, '--help'], REPEATS)}")
     with tempfile.TemporaryDirectory() as folder, empty_stores(options.backend) as new_store:
         os.chdir(folder)
         os.environ["XDG_DATA_HOME"] = folder
@@ -165,6 +174,8 @@ def main() -> None:
                     print(f"{interface:8}{name:26}{timed(perform, step, step.repeats)}", flush=True)
                     if name != "ingest":  # The service has begun to iterate.
                         wait_for_the_history()
+            if interface == "command":
+                against_the_bare_imports(db)
             print("leader:", Campaign.open(db).status().leader.display)
 
 

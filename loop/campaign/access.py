@@ -7,12 +7,15 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from loop.errors import CampaignError
-from loop.spec import Spec
 from store.campaigns import Transaction, campaign_names, choose_campaign, open_campaign, spec_content
 from store.database import Database
 from store.errors import MissingError, StoreError, UnavailableError
+
+if TYPE_CHECKING:
+    from loop.spec import Spec
 
 DEFAULT_DB = "eqloop.db"
 Location = str | os.PathLike[str] | None
@@ -70,6 +73,8 @@ def open_store(db: Location, *, create: bool = False) -> Database:
 
 
 def spec_of(transaction: Transaction, spec_id: int | None = None) -> Spec:
+    from loop.spec import Spec  # Building its classes would be a fifth of `status`.
+
     return Spec.from_json(spec_content(transaction, spec_id))
 
 

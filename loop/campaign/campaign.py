@@ -29,13 +29,13 @@ from loop.campaign.results import (
 from loop.campaign.setup import set_up
 from loop.campaign.status import status
 from loop.campaign.systems import report_systems
-from loop.spec import Spec, load_spec
 from store.requests import RequestStatus
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from loop.campaign.transfer import Transfer
+    from loop.spec import Spec
     from loop.tracking.ui import Ui
 
     Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -57,6 +57,8 @@ class Campaign:
     @classmethod
     def create(cls, spec: Spec | Mapping[str, Any] | str | os.PathLike[str], db: Location = None) -> Campaign:
         """Creates the campaign that the spec names or, if it exists, applies the spec as an edit."""
+        from loop.spec import load_spec
+
         loaded = load_spec(spec)
         access = Access.creating(db, loaded.name)
         return cls(access, set_up(access, loaded))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from loop.campaign.access import Access
 from loop.campaign.results import Request, Run
 from loop.design.states import Purpose
 from loop.errors import CampaignError
-from loop.spec import Spec
 from store.campaigns import Record, Transaction
 from store.requests import (
     RequestStatus,
@@ -21,6 +20,9 @@ from store.requests import (
     runs_of,
 )
 from store.schema import requests
+
+if TYPE_CHECKING:
+    from loop.spec import Spec
 
 
 def run_label(request_id: int, number: int) -> str:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+from typing import TYPE_CHECKING
 
 from loop.campaign.access import Access, spec_of
 from loop.campaign.results import Setup
-from loop.spec import Spec
 from store.campaigns import add_spec, spec_content
+
+if TYPE_CHECKING:
+    from loop.spec import Spec
 
 
 def set_up(access: Access, spec: Spec) -> Setup:

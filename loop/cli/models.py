@@ -46,7 +46,7 @@ def models(iteration: int | None, every: bool) -> None:
         else:
             say_next("{}, then {}", "ingest FILE", "iterate")
         return
-    leader, target = found[0], campaign.spec.target.name
+    leader, target = found[0], campaign.status().target
     say(f"Leader of iteration {leader.iteration}: {views.equation(target, leader)}", "bold")
     say(f"Form: {leader.form}\nNoise: {leader.noise}")
     views.show_parameters(leader)
