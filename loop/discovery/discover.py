@@ -23,7 +23,7 @@ from loop.equations.parser import parse_equation
 from loop.errors import FitError
 from loop.fitting.fit import Fitter
 from loop.fitting.measurements import Measurements
-from loop.fitting.model import Model
+from loop.fitting.model import Guess, Model
 from loop.fitting.outliers import set_aside
 from loop.search.workers import load_kernels, open_workers
 from loop.systems.fitter import SystemsFitter
@@ -124,7 +124,11 @@ def _fit_finalists(fitter: Fitter, search: Search, earlier: Sequence[Model]) -> 
     carried = [model for model in earlier[:1] if not model.hypothesis and search.admits(model)]
     for best in finalists[:1]:
         fitter.adopt_noise(best, search.bend)
-    guesses = {guess.template: guess for guess in [*carried, *standards, *finalists]}
+    guesses: dict[Equation, Guess] = {}
+    for guess in (*carried, *standards, *finalists):
+        # Two forms may be written alike once made readable. The equation costs what the cheaper does.
+        cost = min(guess.cost, guesses.get(guess.template, guess).cost)
+        guesses[guess.template] = replace(guess, cost=cost)
     standard = {guess.template.text for guess in standards}
     chosen = shortlist(fitter, list(guesses.values()), search.bend, standard)
     return [model for guess in chosen if (model := fitter.fit(guess, search.bend))], standard

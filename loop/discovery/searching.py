@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import accumulate
@@ -27,6 +27,7 @@ from loop.search.problem import Candidate, Problem
 from loop.search.readable import readable
 from loop.search.rewrites import has_repeats, shortest
 from loop.search.seeds import standard_forms
+from loop.search.sites import Sites
 from loop.search.systems_problem import SystemsProblem
 from loop.search.ties import tied
 
@@ -163,11 +164,21 @@ def _members(candidate: Candidate) -> list[Sum]:
     return [unpack(candidate.code, values) for values in candidate.members.tolist()]
 
 
+def _with_a_term_less(problem: Problem, candidate: Candidate) -> Iterator[Candidate]:
+    """A term such as the 1 in 1 / (exp(u) - 1) has no constant that could be found to vanish."""
+    for site in Sites(candidate.form).terms:
+        with suppress(ArithmeticError):
+            if len(site.home.terms) > 1 and (fitted := problem.fit(site.put(), candidate)):
+                yield fitted
+
+
 def _simplest(problem: Problem, candidate: Candidate) -> Candidate:
-    """The candidate without the constants that it can spare, in its shortest spelling."""
+    """The candidate without the constants and terms that it can spare, in its shortest spelling."""
     fitted = problem.refit(candidate)
     if fitted and (snapped := problem.snapped(fitted)) and (simpler := problem.fit(snapped, fitted)):
         candidate = min(simpler, candidate)
+    while (shorter := min(_with_a_term_less(problem, candidate), default=candidate)).score < candidate.score:
+        candidate = shorter
     form = candidate.form
     if has_repeats(form) and (short := shortest(form)) is not form:
         return problem.fit(short, candidate) or candidate

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,18 @@ def _count(node: Expression, names: Container[str]) -> int:
         node = node[1]  # a variable counted from an origin
     operands = () if node[0] in ("num", "par", "var") else node[1:]
     return (node[0] in names) + sum(_count(operand, names) for operand in operands)
+
+
+def _undivided(node: Expression, power: float = 1.0) -> Expression:
+    """With each divisor as a negative power, in which the evaluator looks for poles."""
+    match node:
+        case ("mul" | "div" as name, left, right):
+            return ("mul", _undivided(left, power), _undivided(right, -power if name == "div" else power))
+        case ("pow", base, ("num", exponent)):
+            return ("pow", _undivided(base), ("num", power * exponent))
+        case (name, *operands) if name not in ("num", "par", "var"):
+            node = (name, *map(_undivided, operands))
+    return node if power > 0 else ("pow", node, ("num", power))
 
 
 def _tuples(node: Any) -> Any:
@@ -87,7 +99,8 @@ class Equation:
         return out, jacobian
 
     def contortion(self, values: ArrayLike, x: ArrayLike) -> float:
-        return self._evaluate(values, x, 0)[2]
+        """Nats for the cycles and the poles that it has among these rows."""
+        return replace(self, expression=_undivided(self.expression))._evaluate(values, x, 0)[2]
 
     def _evaluate(self, values: ArrayLike, x: ArrayLike, width: int) -> tuple[Floats, Floats, float]:
         x = np.require(x, float, ["C", "W"])

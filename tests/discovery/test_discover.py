@@ -157,3 +157,11 @@ def test_tokamaks_without_jet_predict_jet(shared):
 def test_a_constant_with_units_is_not_fixed_at_one(law, units, form):
     ranges = dict.fromkeys("st" if "t" in law else "s", (0.5, 4))
     assert find(rows(law, **ranges), units=units).leader.form == form
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_form_is_not_charged_for_a_longer_one_that_reads_the_same(seed):
+    rng = np.random.default_rng(seed)
+    t = rng.uniform(260, 520, 150)
+    y = 4e6 * np.exp(-3500 / (t - 55)) * rng.normal(1, 0.004, 150)
+    assert find(Measurements(("t",), t[:, None], y)).leader.form in ("a*exp(b/(c - t))", "a*exp(b/(t + c))")

@@ -80,3 +80,9 @@ def test_a_keyword_gets_a_trailing_underscore():
 )
 def test_numbers_are_rounded_to_what_their_errors_support(value, stderr, text):
     assert rounded(value, stderr) == text
+
+
+@pytest.mark.parametrize("text", ["a / (x - b)", "a * (x - b)^-1", "exp(a / (x * (x - b)^2))"])
+def test_a_pole_is_charged_only_among_the_rows(text):
+    equation, x = Equation.parse(text, ["x"]), np.linspace(1.0, 5.0, 9)[:, None]
+    assert [equation.contortion([0.1, pole], x) for pole in (2.2, 7.0)] == [20, 0]
