@@ -41,7 +41,7 @@ def entry(function: Function) -> Any:
         return njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder can be written
         _notice.text = (
-            "Compiling numerical routines, which takes up to 15 s. To do that only once, set NUMBA_CACHE_DIR "
+            "Compiling numerical routines, which takes up to 20 s. To do that only once, set NUMBA_CACHE_DIR "
             "to a folder that can be written."
         )
         return njit(nogil=True, **_OPTIONS)(function)
@@ -67,7 +67,7 @@ class _Notice(event.Listener):
     """Tells the user once, when a kernel is not on disk yet."""
 
     def __init__(self) -> None:
-        self.text = "Compiling numerical routines, which takes up to 15 s. Each is compiled only once."
+        self.text = "Compiling numerical routines, which takes up to 20 s. Each is compiled only once."
         self.entries: set[Callable[..., Any]] = set()
 
     def on_start(self, event: Any) -> None:

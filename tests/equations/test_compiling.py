@@ -36,7 +36,7 @@ def run(folder, step, **environment):
 
 
 def test_a_kernel_is_compiled_once_and_again_when_its_callee_changes(tmp_path):
-    notice = "Compiling numerical routines, which takes up to 15 s. Each is compiled only once.\n"
+    notice = "Compiling numerical routines, which takes up to 20 s. Each is compiled only once.\n"
     assert [run(tmp_path, step) for step in (1, 1, 2)] == [(2, notice), (2, ""), (3, notice)]
 
 
